@@ -1,0 +1,61 @@
+//! nutkin's program for `peers/compare`: the workloads of `peers/README.md`, through the public API
+//! with default settings.
+
+/// The peers' own inputs, tokenizer, allocator and result line.
+#[allow(dead_code, reason = "some of it serves only the peers")]
+#[rustfmt::skip]
+#[path = "peers/rust/src/lib.rs"]
+mod peers;
+
+use nutkin::{DataStream, StreamEnvironment};
+use peers::{Run, Sum, TINY_JOBS, key, key_count, measure, record, words};
+
+fn main() {
+    measure(|run| {
+        let jobs = if run.workload == "tiny" { TINY_JOBS } else { 1 };
+        for _ in 0..jobs {
+            let env = StreamEnvironment::new().with_parallelism(run.parallelism as usize);
+            build(&env, &run);
+            env.execute(&run.workload).expect("the job succeeds");
+        }
+    });
+}
+
+fn build(env: &StreamEnvironment, run: &Run) {
+    let workload = run.workload.as_str();
+    if workload == "wordcount" {
+        let counts = env.read_lines(&run.input).flat_map(words).key_by_ref(|word| word).count();
+        return sum(counts, |(_, count)| count * count);
+    }
+    if workload == "wordcount-rolling" {
+        let pairs = env.read_lines(&run.input).flat_map(|line| words(line).map(|word| (word, 1)));
+        return sum(pairs.key_by_ref(|pair| &pair.0).sum(|pair| &mut pair.1), |pair| pair.1);
+    }
+    if let Some(keys) = key_count(workload) {
+        let pairs = env.generate(run.records(), move |i| (key(i, keys), 1));
+        return sum(pairs.key_by(|pair| pair.0).sum(|pair| &mut pair.1), |pair| pair.1);
+    }
+    let records = env.generate(run.records(), record);
+    let routed = match workload {
+        "forward" => records.forward(),
+        "rescale" => records.rescale(),
+        "hash" | "tiny" => records.key_by(|x| *x).unkeyed(),
+        "custom" => records.partition_custom(|&x, channels| {
+            ((u64::from(x as u32) * channels as u64) >> 32) as usize
+        }),
+        "rebalance" => records.rebalance(),
+        "shuffle" => records.shuffle(),
+        "global" => records.global(),
+        "broadcast" => records.broadcast(),
+        other => panic!("no such workload: {other}"),
+    };
+    sum(routed, |x| x);
+}
+
+fn sum<T: Send + 'static>(
+    stream: DataStream<T>,
+    value: impl Fn(T) -> u64 + Clone + Send + 'static,
+) {
+    let mut sum = Sum::default();
+    stream.for_each(move |record| sum.add(value(record)));
+}

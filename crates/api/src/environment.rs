@@ -1,0 +1,199 @@
+//! A job's settings, its plans, and running it. Its sources are in `sources.rs`.
+
+use std::fmt;
+use std::num::NonZero;
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+use nutkin_plan::{JobGraph, Plan};
+use nutkin_runtime::{Error, JobHandle, JobResult};
+use parking_lot::Mutex;
+
+use crate::draft::Draft;
+
+/// Asking takes longer than a small job, because it reads the container's limits.
+static CORES: LazyLock<usize> =
+    LazyLock::new(|| std::thread::available_parallelism().map_or(1, NonZero::get));
+
+/// Where a streaming job is built and started.
+///
+/// Starting a job takes its operators out of the environment, which can then build another with the
+/// same settings.
+///
+/// ```
+/// let env = nutkin::StreamEnvironment::new().with_parallelism(2);
+/// env.from_range(0..10).filter(|n| n % 3 == 0).print();
+/// let result = env.execute("multiples of three")?;
+/// assert_eq!(result.operator("Filter").unwrap().records_out(), 4);
+/// # Ok::<(), nutkin::Error>(())
+/// ```
+pub struct StreamEnvironment {
+    pub(crate) draft: Arc<Mutex<Draft>>,
+}
+
+/// # Settings
+impl StreamEnvironment {
+    /// An environment whose default parallelism is the number of cores that the process may use.
+    pub fn new() -> Self {
+        Self { draft: Arc::new(Mutex::new(Draft::new(*CORES))) }
+    }
+
+    /// Sets the number of subtasks of operators that set none.
+    ///
+    /// ```
+    /// let env = nutkin::StreamEnvironment::new().with_parallelism(3);
+    /// assert_eq!(env.parallelism(), 3);
+    /// ```
+    #[must_use]
+    pub fn with_parallelism(self, parallelism: usize) -> Self {
+        self.draft.lock().plan.parallelism = parallelism;
+        self
+    }
+
+    /// The number of subtasks of operators that set none.
+    pub fn parallelism(&self) -> usize {
+        self.draft.lock().plan.parallelism
+    }
+
+    /// Sets the number of key groups of operators that set none. No parallelism may exceed it.
+    ///
+    /// By default it is one and a half times an operator's parallelism, raised to a power of two,
+    /// and at least 128.
+    ///
+    /// ```
+    /// let env = nutkin::StreamEnvironment::new().with_parallelism(8).with_max_parallelism(4);
+    /// env.from_range(0..10).print();
+    /// assert!(env.execution_plan().is_err());
+    /// ```
+    #[must_use]
+    pub fn with_max_parallelism(self, max_parallelism: usize) -> Self {
+        self.draft.lock().plan.max_parallelism = Some(max_parallelism);
+        self
+    }
+
+    /// Runs every operator on threads of its own.
+    ///
+    /// ```
+    /// let env = nutkin::StreamEnvironment::new().without_chaining();
+    /// env.from_range(0..10).map(|n| n + 1).print();
+    /// assert_eq!(env.execution_plan()?.vertices().len(), 3);
+    /// # Ok::<(), nutkin::Error>(())
+    /// ```
+    #[must_use]
+    pub fn without_chaining(self) -> Self {
+        self.draft.lock().plan.chaining = false;
+        self
+    }
+
+    /// Limits a batch to this many records (at least 1), which helps when each owns much memory.
+    ///
+    /// A batch never holds more than 128 KiB of records, or 2,048 records that own heap memory, and
+    /// it shrinks by itself when records take long to make or to process.
+    ///
+    /// ```
+    /// let env = nutkin::StreamEnvironment::new().with_batch_size(16).with_queue_capacity(2);
+    /// ```
+    #[must_use]
+    pub fn with_batch_size(self, records: usize) -> Self {
+        self.draft.lock().config.batch_size = records;
+        self
+    }
+
+    /// Sets how many batches (at least 1) a subtask may have under way on one edge before it waits.
+    /// The default is two per channel, and at least 8.
+    ///
+    /// ```
+    /// let env = nutkin::StreamEnvironment::new().with_queue_capacity(1);
+    /// ```
+    #[must_use]
+    pub fn with_queue_capacity(self, batches: usize) -> Self {
+        self.draft.lock().config.queue_capacity = Some(batches);
+        self
+    }
+
+    /// Sets how long a busy subtask may keep a partly filled batch: Flink's buffer timeout. The
+    /// default is 5 ms. A subtask that runs out of input flushes at once.
+    ///
+    /// ```
+    /// # use std::time::Duration;
+    /// let env = nutkin::StreamEnvironment::new().with_flush_interval(Duration::from_millis(1));
+    /// ```
+    #[must_use]
+    pub fn with_flush_interval(self, interval: Duration) -> Self {
+        self.draft.lock().config.flush_interval = interval;
+        self
+    }
+}
+
+/// # Plans and runs
+impl StreamEnvironment {
+    /// The program so far, with only the settings that it made itself.
+    ///
+    /// ```
+    /// let env = nutkin::StreamEnvironment::new();
+    /// env.from_range(0..10).print().name("out");
+    /// let labels: Vec<_> = env.plan().operators().map(|(_, it)| it.label()).collect();
+    /// assert_eq!(labels, ["Source: Sequence Source", "Sink: out"]);
+    /// ```
+    pub fn plan(&self) -> Plan {
+        self.draft.lock().plan.clone()
+    }
+
+    /// What would run, or what is wrong with the program. It runs nothing and reads no input.
+    ///
+    /// ```
+    /// let env = nutkin::StreamEnvironment::new();
+    /// env.from_range(0..10).shuffle().print();
+    ///
+    /// let plan = env.execution_plan()?;
+    /// assert!(plan.to_text().contains("ship_strategy : SHUFFLE"));
+    /// assert!(plan.to_json().contains(r#""ship_strategy": "SHUFFLE""#));
+    /// assert!(plan.to_mermaid().contains("n1 ==>|SHUFFLE| n2"));
+    /// # Ok::<(), nutkin::Error>(())
+    /// ```
+    pub fn execution_plan(&self) -> Result<JobGraph, Error> {
+        Ok(self.draft.lock().compile()?)
+    }
+
+    /// Runs the job, and waits for its end.
+    ///
+    /// ```
+    /// let env = nutkin::StreamEnvironment::new().with_parallelism(1);
+    /// env.from_elements(["7", "x"]).try_map(str::parse::<u8>).name("parse").print();
+    /// assert_eq!(
+    ///     env.execute("numbers").unwrap_err().to_string(),
+    ///     "`parse` failed in subtask 0: invalid digit found in string",
+    /// );
+    /// ```
+    pub fn execute(&self, job_name: &str) -> Result<JobResult, Error> {
+        self.spawn(job_name)?.wait()
+    }
+
+    /// Starts the job, and returns at once. Dropping the handle cancels the job.
+    ///
+    /// ```
+    /// let env = nutkin::StreamEnvironment::new();
+    /// env.from_range(0..u64::MAX).for_each(drop);
+    ///
+    /// let job = env.spawn("endless")?;
+    /// job.cancel();
+    /// assert!(matches!(job.wait(), Err(nutkin::Error::Cancelled)));
+    /// # Ok::<(), nutkin::Error>(())
+    /// ```
+    pub fn spawn(&self, job_name: &str) -> Result<JobHandle, Error> {
+        let job = self.draft.lock().take();
+        job.launch(job_name)
+    }
+}
+
+impl Default for StreamEnvironment {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl fmt::Debug for StreamEnvironment {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("StreamEnvironment").field("plan", &self.plan()).finish_non_exhaustive()
+    }
+}

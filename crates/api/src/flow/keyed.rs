@@ -1,0 +1,227 @@
+//! Operators that keep a state per key.
+
+use std::sync::Arc;
+
+use nutkin_plan::OperatorKind;
+use nutkin_runtime::operators::{Combine, MapWithState, Merge, Reduce, Sum};
+use nutkin_runtime::{Blueprint, ByRef, Operator, Partitioner};
+
+use super::{DataStream, KeyedStream};
+use crate::functions::{Fold, ok};
+use crate::{AggregateFunction, BoxError, KeySelector, OwnedKey, Record, State, Summable};
+
+/// # Rolling results
+///
+/// These emit a record for each record, so they suit endless streams.
+impl<T: Record, S: KeySelector<T>> KeyedStream<T, S> {
+    /// Folds each record into the first record of its key, and emits a copy of the total so far.
+    ///
+    /// ```
+    /// # let env = nutkin::StreamEnvironment::new();
+    /// let highest = env
+    ///     .from_elements([('a', 3), ('a', 1), ('a', 5)])
+    ///     .key_by(|bid| bid.0)
+    ///     .reduce(|highest, bid| highest.1 = highest.1.max(bid.1));
+    /// assert_eq!(highest.execute_and_collect()?, [('a', 3), ('a', 3), ('a', 5)]);
+    /// # Ok::<(), nutkin::Error>(())
+    /// ```
+    pub fn reduce(self, reduce: impl Fn(&mut T, T) + Send + Sync + 'static) -> DataStream<T>
+    where
+        T: State + Clone,
+    {
+        self.try_reduce(move |total, record| {
+            reduce(total, record);
+            ok(())
+        })
+    }
+
+    /// Like [`reduce`](Self::reduce), but an error fails the job.
+    ///
+    /// ```
+    /// # let env = nutkin::StreamEnvironment::new();
+    /// let products = env.from_elements([16u8, 16]).key_by(|_| ()).try_reduce(|product, n| {
+    ///     product.checked_mul(n).map(|next| *product = next).ok_or("too large")
+    /// });
+    /// assert!(products.execute_and_collect().is_err());
+    /// ```
+    pub fn try_reduce<E: Into<BoxError>>(
+        self,
+        reduce: impl Fn(&mut T, T) -> Result<(), E> + Send + Sync + 'static,
+    ) -> DataStream<T>
+    where
+        T: State + Clone,
+    {
+        let reduce = move |total: &mut T, record| reduce(total, record).map_err(Into::into);
+        self.with_keys("Keyed Reduce", reduce, Reduce::new)
+    }
+
+    /// Overwrites a field of each record with the total so far of that field for its key. The other
+    /// fields stay as they are, and nothing is copied. An integer that overflows fails the job.
+    ///
+    /// ```
+    /// # let env = nutkin::StreamEnvironment::new();
+    /// let totals = env
+    ///     .from_elements([("tea", 3), ("tea", 4)])
+    ///     .key_by_ref(|sale| sale.0)
+    ///     .sum(|sale| &mut sale.1);
+    /// assert_eq!(totals.execute_and_collect()?, [("tea", 3), ("tea", 7)]);
+    /// # Ok::<(), nutkin::Error>(())
+    /// ```
+    pub fn sum<N: Summable>(
+        self,
+        field: impl Fn(&mut T) -> &mut N + Send + Sync + 'static,
+    ) -> DataStream<T> {
+        self.with_keys("Keyed Aggregation", field, Sum::new)
+    }
+
+    /// Maps each record with the state of its key. The state starts as `None`, and a key whose state
+    /// is left as `None` takes no memory.
+    ///
+    /// ```
+    /// # let env = nutkin::StreamEnvironment::new();
+    /// let changes = env
+    ///     .from_elements([(1, 20), (1, 23), (1, 21)])
+    ///     .key_by(|&(sensor, _)| sensor)
+    ///     .map_with_state(|last, (_, degrees)| last.replace(degrees).map(|last: i32| degrees - last));
+    /// assert_eq!(changes.execute_and_collect()?, [None, Some(3), Some(-2)]);
+    /// # Ok::<(), nutkin::Error>(())
+    /// ```
+    pub fn map_with_state<V: State, U: Record>(
+        self,
+        map: impl Fn(&mut Option<V>, T) -> U + Send + Sync + 'static,
+    ) -> DataStream<U> {
+        self.try_map_with_state(move |state, record| ok(map(state, record)))
+    }
+
+    /// Like [`map_with_state`](Self::map_with_state), but an error fails the job.
+    ///
+    /// ```
+    /// # let env = nutkin::StreamEnvironment::new();
+    /// let unique = env.from_elements([7, 7]).key_by(|id| *id).try_map_with_state(|seen, id| {
+    ///     if seen.replace(()).is_some() { Err(format!("{id} again")) } else { Ok(id) }
+    /// });
+    /// assert!(unique.execute_and_collect().unwrap_err().to_string().ends_with("7 again"));
+    /// ```
+    pub fn try_map_with_state<V: State, U: Record, E: Into<BoxError>>(
+        self,
+        map: impl Fn(&mut Option<V>, T) -> Result<U, E> + Send + Sync + 'static,
+    ) -> DataStream<U> {
+        let map = move |state: &mut Option<V>, record| map(state, record).map_err(Into::into);
+        self.with_keys("Keyed Map", map, MapWithState::new)
+    }
+
+    fn with_keys<F: Send + Sync + 'static, O: Operator<T>>(
+        self,
+        name: &str,
+        function: F,
+        make: fn(Arc<S>, Arc<F>) -> O,
+    ) -> DataStream<O::Out> {
+        let key = Arc::clone(&self.kind.0);
+        self.transform(name, function, move |function| make(Arc::clone(&key), function))
+    }
+}
+
+/// # Final results
+///
+/// These emit one `(key, result)` per key when the input ends, and nothing if the job stops before.
+///
+/// Each sending subtask first combines what it has of each key, so that few records cross the
+/// exchange. That combiner holds about 260,000 keys at most, and steps aside while keys hardly repeat.
+impl<T: Record, S: KeySelector<T>> KeyedStream<T, S> {
+    /// Counts the records of each key.
+    ///
+    /// ```
+    /// # let env = nutkin::StreamEnvironment::new();
+    /// let counts = env.from_elements(["ho", "ho"]).key_by_ref(|word| *word).count();
+    /// assert_eq!(counts.execute_and_collect()?, [("ho".to_owned(), 2)]);
+    /// # Ok::<(), nutkin::Error>(())
+    /// ```
+    pub fn count(self) -> DataStream<(OwnedKey<T, S>, u64)> {
+        let add = |count: &mut u64, _| *count += 1;
+        let merge = |count: &mut u64, more| *count += more;
+        self.combined("Count", Fold { create: || 0, add, merge })
+    }
+
+    /// Adds the records of each key to accumulators that `create` makes, and merges those into one,
+    /// in any order.
+    ///
+    /// ```
+    /// # let env = nutkin::StreamEnvironment::new();
+    /// let totals = env.from_range(0..101).key_by(|_| 'Σ').fold(
+    ///     || 0,
+    ///     |total, n| *total += n,
+    ///     |total, other| *total += other,
+    /// );
+    /// assert_eq!(totals.execute_and_collect()?, [('Σ', 5050)]);
+    /// # Ok::<(), nutkin::Error>(())
+    /// ```
+    pub fn fold<A: State>(
+        self,
+        create: impl Fn() -> A + Send + Sync + 'static,
+        add: impl Fn(&mut A, T) + Send + Sync + 'static,
+        merge: impl Fn(&mut A, A) + Send + Sync + 'static,
+    ) -> DataStream<(OwnedKey<T, S>, A)> {
+        self.combined("Fold", Fold { create, add, merge })
+    }
+
+    /// Like [`fold`](Self::fold), with an [`AggregateFunction`], which can fail and has a last step.
+    ///
+    /// ```
+    /// # use nutkin::{AggregateFunction, BoxError};
+    /// # use std::collections::HashSet;
+    /// # let env = nutkin::StreamEnvironment::new();
+    /// struct Distinct;
+    ///
+    /// impl AggregateFunction<u64> for Distinct {
+    ///     type Accumulator = HashSet<u64>;
+    ///     type Out = usize;
+    ///
+    ///     fn create(&self) -> HashSet<u64> {
+    ///         HashSet::new()
+    ///     }
+    ///     fn add(&self, seen: &mut HashSet<u64>, n: u64) -> Result<(), BoxError> {
+    ///         Ok(seen.extend([n]))
+    ///     }
+    ///     fn merge(&self, seen: &mut HashSet<u64>, other: HashSet<u64>) -> Result<(), BoxError> {
+    ///         Ok(seen.extend(other))
+    ///     }
+    ///     fn result(&self, seen: HashSet<u64>) -> Result<usize, BoxError> {
+    ///         Ok(seen.len())
+    ///     }
+    /// }
+    /// let distinct = env.generate(100, |i| i % 7).key_by(|_| ()).aggregate(Distinct);
+    /// assert_eq!(distinct.execute_and_collect()?, [((), 7)]);
+    /// # Ok::<(), nutkin::Error>(())
+    /// ```
+    pub fn aggregate<A: AggregateFunction<T>>(
+        self,
+        function: A,
+    ) -> DataStream<(OwnedKey<T, S>, A::Out)> {
+        self.combined("Aggregate", function)
+    }
+
+    fn combined<A: AggregateFunction<T>>(
+        self,
+        name: &str,
+        function: A,
+    ) -> DataStream<(OwnedKey<T, S>, A::Out)> {
+        let function = Arc::new(function);
+        // A combiner per branch of a union, so that each is chained to its sender.
+        let partials = self.edges.into_iter().map(|mut edge| {
+            (edge.input.ship, edge.partitioner) = (None, Partitioner::standard::<T>());
+            let (key, function) = (Arc::clone(&self.kind.0), Arc::clone(&function));
+            let blueprint =
+                Blueprint::one_input(move || Combine::new(Arc::clone(&key), Arc::clone(&function)));
+            DataStream::reading(vec![edge], OperatorKind::Combiner, "Combine", blueprint)
+        });
+        let partials: DataStream<(OwnedKey<T, S>, A::Accumulator)> =
+            partials.reduce(DataStream::union).expect("a stream has an edge");
+        partials
+            .keyed(ByRef(key_of_pair))
+            .transform(name, function, |function| Merge::new(Arc::clone(&*function)))
+    }
+}
+
+fn key_of_pair<K, V>(pair: &(K, V)) -> &K {
+    &pair.0
+}

@@ -1,0 +1,132 @@
+//! Streams. Each file adds one family of methods to [`Flow`].
+
+mod connected;
+mod element_wise;
+mod keyed;
+mod partitioning;
+mod settings;
+mod sinks;
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+pub use connected::ConnectedStreams;
+use nutkin_plan::{OperatorId, OperatorKind};
+use nutkin_runtime::{Blueprint, Operator, Partitioner};
+pub use sinks::{Collected, DataSink};
+
+use crate::Record;
+use crate::draft::{Edge, JobRef};
+
+/// A stream of records of type `T`.
+///
+/// Its type names only its element, so it can be stored, returned and built in a loop:
+///
+/// ```
+/// # use nutkin::{DataStream, StreamEnvironment};
+/// fn add(mut numbers: DataStream<u64>, times: usize) -> DataStream<u64> {
+///     for _ in 0..times {
+///         numbers = numbers.map(|n| n + 1);
+///     }
+///     numbers
+/// }
+/// let env = StreamEnvironment::new();
+/// assert_eq!(add(env.from_range(0..2), 10).execute_and_collect()?, [10, 11]);
+/// # Ok::<(), nutkin::Error>(())
+/// ```
+pub type DataStream<T> = Flow<T, Unkeyed>;
+
+/// A stream whose records with equal keys go to the same subtask. `S` is its
+/// [`KeySelector`](crate::KeySelector).
+///
+/// ```
+/// # use nutkin::{DataStream, KeySelector, KeyedStream};
+/// type Visit = (String, u64);
+///
+/// fn by_page(visits: DataStream<Visit>) -> KeyedStream<Visit, impl KeySelector<Visit, Key = str>> {
+///     visits.key_by_ref(|visit| visit.0.as_str())
+/// }
+/// ```
+pub type KeyedStream<T, S> = Flow<T, Keyed<S>>;
+
+/// The kind of a [`DataStream`].
+#[derive(Clone, Copy, Debug)]
+pub struct Unkeyed;
+
+/// The kind of a [`KeyedStream`].
+pub struct Keyed<S>(Arc<S>);
+
+impl<S> Clone for Keyed<S> {
+    fn clone(&self) -> Self {
+        Self(Arc::clone(&self.0))
+    }
+}
+
+/// The type behind [`DataStream`] and [`KeyedStream`], which share most of their methods.
+///
+/// A method takes the stream and returns the next one. To read a stream twice, clone it: each
+/// branch gets every record.
+///
+/// ```
+/// let env = nutkin::StreamEnvironment::new();
+/// let numbers = env.from_range(0..4);
+/// let even = numbers.clone().filter(|n| n % 2 == 0).collect();
+/// let squares = numbers.map(|n| n * n).collect();
+/// env.execute("fork")?;
+/// assert_eq!((even.into_vec()?, squares.into_vec()?), (vec![0, 2], vec![0, 1, 4, 9]));
+/// # Ok::<(), nutkin::Error>(())
+/// ```
+#[must_use = "a stream does nothing until an operator or a sink reads it"]
+pub struct Flow<T, Kind> {
+    /// The outputs that it unites. Never empty.
+    edges: Vec<Edge>,
+    /// The call that made it, if that was not one that adds an operator.
+    made_by: Option<&'static str>,
+    kind: Kind,
+    record: PhantomData<fn() -> T>,
+}
+
+impl<T: Record> DataStream<T> {
+    pub(crate) fn output_of(job: JobRef, operator: OperatorId) -> Self {
+        let edge = Edge { job, input: operator.into(), partitioner: Partitioner::standard::<T>() };
+        Self { edges: vec![edge], made_by: None, kind: Unkeyed, record: PhantomData }
+    }
+
+    /// The output of a new operator that reads `edges`.
+    fn reading(edges: Vec<Edge>, kind: OperatorKind, name: &str, blueprint: Blueprint) -> Self {
+        let job = edges[0].job.clone();
+        let operator = job.add(kind, name, edges, blueprint);
+        Self::output_of(job, operator)
+    }
+}
+
+impl<T: Record, Kind> Flow<T, Kind> {
+    /// Adds an operator that `make` makes for each subtask from the shared `function`.
+    fn transform<F: Send + Sync + 'static, O: Operator<T>>(
+        self,
+        name: &str,
+        function: F,
+        make: impl Fn(Arc<F>) -> O + Send + Sync + 'static,
+    ) -> DataStream<O::Out> {
+        let function = Arc::new(function);
+        let blueprint = Blueprint::one_input(move || make(Arc::clone(&function)));
+        DataStream::reading(self.edges, OperatorKind::Transformation, name, blueprint)
+    }
+}
+
+impl<T: Record + Clone, Kind: Clone> Clone for Flow<T, Kind> {
+    fn clone(&self) -> Self {
+        for edge in &self.edges {
+            edge.job.edit_blueprint(edge.input.from, Blueprint::allow_fork::<T>);
+        }
+        Self { edges: self.edges.clone(), kind: self.kind.clone(), ..*self }
+    }
+}
+
+impl<T, Kind> fmt::Debug for Flow<T, Kind> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let inputs: Vec<_> = self.edges.iter().map(|edge| edge.input).collect();
+        f.debug_struct("Flow").field("inputs", &inputs).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,56 @@
+//! Apache Flink's programming model as a library, on all the cores of one machine.
+//!
+//! ```
+//! use nutkin::StreamEnvironment;
+//!
+//! let env = StreamEnvironment::new();
+//! let counts = env
+//!     .from_elements(["to be or", "not to be"])
+//!     .flat_map(|line| line.split(' '))
+//!     .key_by_ref(|word| *word)
+//!     .count()
+//!     .collect();
+//!
+//! println!("{}", env.execution_plan()?);
+//! env.execute("WordCount")?;
+//!
+//! let mut counts = counts.into_vec()?;
+//! counts.sort();
+//! assert_eq!(counts[..2], [("be".to_owned(), 2), ("not".to_owned(), 1)]);
+//! # Ok::<(), nutkin::Error>(())
+//! ```
+//!
+//! A program starts at a [`StreamEnvironment`], which makes sources. Each method of a
+//! [`DataStream`] adds an operator to the plan, and nothing runs until
+//! [`execute`](StreamEnvironment::execute) or [`spawn`](StreamEnvironment::spawn). Then each
+//! operator runs as parallel subtasks, and partitioners route the records between them.
+//!
+//! If a function panics or returns an error, the whole job stops, and its [`Error`] names the cause,
+//! the operator and the subtask.
+
+mod draft;
+mod environment;
+mod flow;
+mod functions;
+mod sources;
+
+#[doc(no_inline)]
+pub use either::Either;
+pub use environment::StreamEnvironment;
+pub use flow::{
+    Collected, ConnectedStreams, DataSink, DataStream, Flow, Keyed, KeyedStream, Unkeyed,
+};
+pub use nutkin_connectors::{Line, TextInput};
+pub use nutkin_runtime::operators::{
+    AggregateFunction, ProcessFunction, ReaderGone, Sink, Summable,
+};
+pub use nutkin_runtime::{
+    Batch, BoxError, ChannelSelector, ChannelSetup, Channels, Collector, Context, Error, Failure,
+    Halt, JobHandle, JobResult, Key, KeySelector, OperatorResult, OwnedKey, Record, State,
+    SubtaskResult,
+};
+
+/// The graphs of a job, as data: what [`StreamEnvironment::execution_plan`] returns.
+pub mod plan {
+    pub use nutkin_plan::*;
+}

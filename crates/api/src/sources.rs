@@ -1,0 +1,151 @@
+//! The methods of an environment that start a stream.
+
+use std::ops::Range;
+
+use nutkin_connectors::{Blocking, Elements, Generator, ParallelIter, TextSource};
+use nutkin_plan::OperatorKind::{self, SerialSource};
+use nutkin_runtime::{Blueprint, Source, SourceReader};
+
+use crate::draft::JobRef;
+use crate::{BoxError, Context, DataStream, Line, Record, StreamEnvironment, TextInput};
+
+/// # Sources
+#[allow(clippy::wrong_self_convention, reason = "the names are Flink's")]
+impl StreamEnvironment {
+    /// Emits `elements` in order, from one subtask. They are gathered into memory now.
+    ///
+    /// ```
+    /// let env = nutkin::StreamEnvironment::new().with_parallelism(1);
+    /// assert_eq!(env.from_elements(["a", "b"]).execute_and_collect()?, ["a", "b"]);
+    /// # Ok::<(), nutkin::Error>(())
+    /// ```
+    pub fn from_elements<T: Record>(&self, elements: impl IntoIterator<Item = T>) -> DataStream<T> {
+        self.source(
+            SerialSource,
+            "Collection Source",
+            Elements::new(elements.into_iter().collect()),
+        )
+    }
+
+    /// Emits the items of an iterator in order, from one subtask, as the job asks for them.
+    ///
+    /// The iterator may be endless and may block, like a channel's receiver: it runs on a thread of
+    /// its own, and each item flows on at once. If the job stops early, it does not wait for a
+    /// blocked iterator, which is dropped when it next returns.
+    ///
+    /// ```
+    /// let (orders, receiver) = std::sync::mpsc::sync_channel(100);
+    /// let env = nutkin::StreamEnvironment::new();
+    /// let doubled = env.from_iter(receiver).map(|n: u32| n * 2).collect();
+    ///
+    /// let job = env.spawn("live")?;
+    /// orders.send(21).unwrap();
+    /// drop(orders);
+    /// job.wait()?;
+    /// assert_eq!(doubled.into_vec()?, [42]);
+    /// # Ok::<(), nutkin::Error>(())
+    /// ```
+    pub fn from_iter<T: Record>(
+        &self,
+        items: impl IntoIterator<Item = T, IntoIter: Send + 'static>,
+    ) -> DataStream<T> {
+        self.try_from_iter(items.into_iter().map(Ok::<T, BoxError>))
+    }
+
+    /// Like [`from_iter`](Self::from_iter), but the first error fails the job.
+    ///
+    /// ```
+    /// # use std::io::BufRead;
+    /// let env = nutkin::StreamEnvironment::new().with_parallelism(1);
+    /// let lines = env.try_from_iter(b"a\nb\n".lines());
+    /// assert_eq!(lines.execute_and_collect()?, ["a", "b"]);
+    /// # Ok::<(), nutkin::Error>(())
+    /// ```
+    pub fn try_from_iter<T: Record, E: Into<BoxError> + 'static>(
+        &self,
+        items: impl IntoIterator<Item = Result<T, E>, IntoIter: Send + 'static>,
+    ) -> DataStream<T> {
+        let items = items.into_iter().map(|item| item.map_err(Into::into));
+        self.source(SerialSource, "Iterator Source", Blocking::new(items))
+    }
+
+    /// Emits the numbers of `range`. Each subtask takes an equal part, in order.
+    ///
+    /// ```
+    /// let env = nutkin::StreamEnvironment::new().with_parallelism(2);
+    /// let numbers = env.from_range(1..5).collect();
+    /// env.execute("range")?;
+    /// assert_eq!(numbers.into_parts()?, [[1, 2], [3, 4]]);
+    /// # Ok::<(), nutkin::Error>(())
+    /// ```
+    pub fn from_range(&self, range: Range<u64>) -> DataStream<u64> {
+        self.source(OperatorKind::Source, "Sequence Source", Generator::new(range, |index| index))
+    }
+
+    /// Emits `generator` of each index below `count`. Each subtask takes an equal part, in order.
+    ///
+    /// ```
+    /// let env = nutkin::StreamEnvironment::new();
+    /// assert_eq!(env.generate(4, |i| i * i).execute_and_collect()?, [0, 1, 4, 9]);
+    /// # Ok::<(), nutkin::Error>(())
+    /// ```
+    pub fn generate<T: Record>(
+        &self,
+        count: u64,
+        generator: impl Fn(u64) -> T + Send + Sync + 'static,
+    ) -> DataStream<T> {
+        self.source(OperatorKind::Source, "Generator Source", Generator::new(0..count, generator))
+    }
+
+    /// Emits, in each subtask, the items of the iterator that `make` gives for it.
+    ///
+    /// The iterator runs on the subtask's thread like any other function. For one that waits for
+    /// input, use [`from_iter`](Self::from_iter).
+    ///
+    /// ```
+    /// let env = nutkin::StreamEnvironment::new().with_parallelism(2);
+    /// let numbers = env.from_parallel_iter(|it| (it.subtask_index()..6).step_by(it.parallelism()));
+    /// assert_eq!(numbers.execute_and_collect()?, [0, 2, 4, 1, 3, 5]);
+    /// # Ok::<(), nutkin::Error>(())
+    /// ```
+    pub fn from_parallel_iter<T: Record, I: IntoIterator<Item = T, IntoIter: 'static>>(
+        &self,
+        make: impl Fn(&Context) -> I + Send + Sync + 'static,
+    ) -> DataStream<T> {
+        self.source(OperatorKind::Source, "Custom Source", ParallelIter(make))
+    }
+
+    /// Emits the lines of a file, a folder, a glob or a [`TextInput`].
+    ///
+    /// The bytes of all the files are split evenly over the subtasks, and each emits its lines in
+    /// order. A line ends at LF, CRLF or CR, and a byte order mark is dropped.
+    ///
+    /// A missing file keeps the job from starting. Text that is not UTF-8, or a line of over 64 MiB,
+    /// fails it with the file and the line; [`TextInput`] can relax both.
+    ///
+    /// ```
+    /// # let folder = tempfile::tempdir()?;
+    /// # let path = folder.path().join("notes.txt");
+    /// std::fs::write(&path, "one\r\ntwo")?;
+    /// let env = nutkin::StreamEnvironment::new();
+    /// assert_eq!(env.read_lines(&path).execute_and_collect()?, ["one", "two"]);
+    /// # Ok::<(), nutkin::BoxError>(())
+    /// ```
+    pub fn read_lines(&self, input: impl Into<TextInput>) -> DataStream<Line> {
+        match TextSource::new(input.into()) {
+            source if source.is_stdin() => self.source(SerialSource, "Standard Input", source),
+            source => self.source(OperatorKind::Source, "Text File Source", source),
+        }
+    }
+
+    fn source<T: Record>(
+        &self,
+        kind: OperatorKind,
+        name: &str,
+        source: impl Source<Reader: SourceReader<Record = T>>,
+    ) -> DataStream<T> {
+        let job = JobRef::current(&self.draft);
+        let operator = job.add(kind, name, Vec::new(), Blueprint::source(source));
+        DataStream::output_of(job, operator)
+    }
+}

@@ -1,0 +1,60 @@
+//! A sink that hands its records to the program.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use nutkin_runtime::operators::Sink;
+use nutkin_runtime::{BoxError, Context, Record};
+use parking_lot::Mutex;
+
+/// What the subtasks of a [`CollectSink`] have committed.
+pub struct Committed<T>(Arc<Mutex<Parts<T>>>);
+
+struct Parts<T> {
+    by_subtask: BTreeMap<usize, Vec<T>>,
+    subtasks: Option<usize>,
+}
+
+impl<T> Committed<T> {
+    /// The records of each subtask, if all of them have committed.
+    pub fn into_parts(self) -> Option<Vec<Vec<T>>> {
+        let mut parts = self.0.lock();
+        let is_whole = parts.subtasks == Some(parts.by_subtask.len());
+        is_whole.then(|| std::mem::take(&mut parts.by_subtask).into_values().collect())
+    }
+}
+
+/// Gathers the records of one subtask, and hands them over when the job has succeeded.
+pub struct CollectSink<T> {
+    records: Vec<T>,
+    subtask: usize,
+    parts: Arc<Mutex<Parts<T>>>,
+}
+
+impl<T: Record> CollectSink<T> {
+    /// A maker of sinks, and the place to which they all commit.
+    pub fn factory() -> (impl Fn() -> Self + Send + Sync, Committed<T>) {
+        let parts = Arc::new(Mutex::new(Parts { by_subtask: BTreeMap::new(), subtasks: None }));
+        let committed = Committed(Arc::clone(&parts));
+        (move || Self { records: Vec::new(), subtask: 0, parts: Arc::clone(&parts) }, committed)
+    }
+}
+
+impl<T: Record> Sink<T> for CollectSink<T> {
+    fn open(&mut self, context: &Context) -> Result<(), BoxError> {
+        self.subtask = context.subtask_index();
+        self.parts.lock().subtasks = Some(context.parallelism());
+        Ok(())
+    }
+
+    #[inline]
+    fn write(&mut self, record: T) -> Result<(), BoxError> {
+        self.records.push(record);
+        Ok(())
+    }
+
+    fn commit(&mut self) -> Result<(), BoxError> {
+        self.parts.lock().by_subtask.insert(self.subtask, std::mem::take(&mut self.records));
+        Ok(())
+    }
+}

@@ -1,0 +1,19 @@
+//! Sources and sinks for nutkin, on the runtime's `Source` and `Sink` traits.
+
+mod collect;
+mod memory;
+mod paths;
+mod print;
+mod text;
+
+pub use collect::{CollectSink, Committed};
+pub use memory::{Blocking, Elements, Generator, ParallelIter};
+pub use print::Print;
+pub use text::{Line, TextInput, TextSource};
+
+/// A subtask's part of `0..total`, when that is cut into equal parts in the order of the subtasks.
+fn share_of(total: u64, context: &nutkin_runtime::Context) -> std::ops::Range<u64> {
+    let (subtask, subtasks) = (context.subtask_index() as u128, context.parallelism() as u128);
+    let bound = |subtask| (u128::from(total) * subtask / subtasks) as u64;
+    bound(subtask)..bound(subtask + 1)
+}

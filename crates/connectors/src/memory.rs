@@ -1,0 +1,123 @@
+//! Sources whose records come from the program itself.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::task::Waker;
+
+use nutkin_runtime::{Batch, BoxError, Context, Feed, Poll, Record, Source, SourceReader};
+use parking_lot::Mutex;
+
+/// A value that a source hands to its only subtask.
+struct Once<T>(Mutex<Option<T>>);
+
+impl<T> Once<T> {
+    fn new(value: T) -> Self {
+        Self(Mutex::new(Some(value)))
+    }
+
+    fn take(&self) -> Result<T, BoxError> {
+        Ok(self.0.lock().take().ok_or("this source can be read only once")?)
+    }
+}
+
+/// Reads an iterator that never waits.
+pub struct IterReader<I>(I);
+
+impl<I: Iterator<Item: Record> + 'static> SourceReader for IterReader<I> {
+    type Record = I::Item;
+
+    fn poll(&mut self, batch: &mut Batch<I::Item>, room: usize) -> Result<Poll, BoxError> {
+        batch.extend(self.0.by_ref().take(room));
+        Ok(if batch.len() < room { Poll::Finished } else { Poll::More })
+    }
+}
+
+/// Records that are in memory already, for one subtask.
+pub struct Elements<T>(Once<Vec<T>>);
+
+impl<T> Elements<T> {
+    /// Emits `records` in order.
+    pub fn new(records: Vec<T>) -> Self {
+        Self(Once::new(records))
+    }
+}
+
+impl<T: Record> Source for Elements<T> {
+    type Reader = IterReader<std::vec::IntoIter<T>>;
+
+    fn reader(&self, _: &Context, _: Waker) -> Result<Self::Reader, BoxError> {
+        Ok(IterReader(self.0.take()?.into_iter()))
+    }
+}
+
+/// An iterator that may block or fail, for one subtask.
+pub struct Blocking<I>(Once<I>);
+
+impl<I> Blocking<I> {
+    /// Emits `records` in order, up to the first error.
+    pub fn new(records: I) -> Self {
+        Self(Once::new(records))
+    }
+}
+
+impl<T: Record, I> Source for Blocking<I>
+where
+    I: IntoIterator<Item = Result<T, BoxError>> + Send + 'static,
+{
+    type Reader = Feed<T>;
+
+    fn reader(&self, _: &Context, waker: Waker) -> Result<Feed<T>, BoxError> {
+        let records = self.0.take()?;
+        Feed::start(waker, || Ok(records.into_iter()))
+    }
+}
+
+/// An iterator for each subtask, from a function of its context.
+pub struct ParallelIter<F>(pub F);
+
+impl<I, F> Source for ParallelIter<F>
+where
+    I: IntoIterator<Item: Record, IntoIter: 'static>,
+    F: Fn(&Context) -> I + Send + Sync + 'static,
+{
+    type Reader = IterReader<I::IntoIter>;
+
+    fn reader(&self, context: &Context, _: Waker) -> Result<Self::Reader, BoxError> {
+        Ok(IterReader(self.0(context).into_iter()))
+    }
+}
+
+/// A record for each index of a range. It is also the reader of one subtask's part of the range.
+pub struct Generator<F> {
+    indices: Range<u64>,
+    function: Arc<F>,
+}
+
+impl<F> Generator<F> {
+    /// Emits `function` of each of `indices`.
+    pub fn new(indices: Range<u64>, function: F) -> Self {
+        Self { indices, function: Arc::new(function) }
+    }
+}
+
+impl<T: Record, F: Fn(u64) -> T + Send + Sync + 'static> Source for Generator<F> {
+    type Reader = Self;
+
+    fn reader(&self, context: &Context, _: Waker) -> Result<Self, BoxError> {
+        let Range { start, end } = self.indices;
+        let share = crate::share_of(end.saturating_sub(start), context);
+        let indices = start + share.start..start + share.end;
+        Ok(Self { indices, function: Arc::clone(&self.function) })
+    }
+}
+
+impl<T: Record, F: Fn(u64) -> T + 'static> SourceReader for Generator<F> {
+    type Record = T;
+
+    fn poll(&mut self, batch: &mut Batch<T>, room: usize) -> Result<Poll, BoxError> {
+        let Range { start, end } = self.indices;
+        self.indices.start = end.min(start.saturating_add(room as u64));
+        batch.extend((start..self.indices.start).map(&*self.function));
+        Ok(if self.indices.is_empty() { Poll::Finished } else { Poll::More })
+    }
+}

@@ -1,0 +1,179 @@
+//! A program as the user wrote it.
+
+use std::ops::{Index, IndexMut};
+
+use crate::ShipStrategy;
+
+/// An operator's position in [`Plan::operators`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct OperatorId(pub usize);
+
+/// The operators of a program, with only the settings that the user made.
+///
+/// ```
+/// # use nutkin_plan::*;
+/// let mut plan = Plan::new(2);
+/// let source = plan.add(Operator::new(OperatorKind::Source, "Numbers", []));
+/// let sink = plan.add(Operator::new(OperatorKind::Sink, "Print", [Input::from(source)]));
+/// assert_eq!(plan[sink].label(), "Sink: Print");
+/// ```
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Plan {
+    /// The parallelism of operators that set none.
+    pub parallelism: usize,
+    /// The max parallelism of operators that set none.
+    pub max_parallelism: Option<usize>,
+    /// Whether any operators may be chained.
+    pub chaining: bool,
+    operators: Vec<Operator>,
+}
+
+impl Plan {
+    /// An empty plan with this default parallelism.
+    pub fn new(parallelism: usize) -> Self {
+        Self { parallelism, max_parallelism: None, chaining: true, operators: Vec::new() }
+    }
+
+    /// Adds an operator.
+    ///
+    /// # Panics
+    /// If one of its inputs is not in the plan yet.
+    pub fn add(&mut self, operator: Operator) -> OperatorId {
+        let id = OperatorId(self.operators.len());
+        assert!(operator.inputs.iter().all(|input| input.from < id), "inputs are added first");
+        self.operators.push(operator);
+        id
+    }
+
+    /// Every operator, each after its inputs.
+    pub fn operators(&self) -> impl ExactSizeIterator<Item = (OperatorId, &Operator)> {
+        self.operators.iter().enumerate().map(|(index, operator)| (OperatorId(index), operator))
+    }
+
+    /// Takes the operators out as a plan of their own, and leaves the settings.
+    pub fn take(&mut self) -> Self {
+        Self { operators: std::mem::take(&mut self.operators), ..*self }
+    }
+}
+
+impl Index<OperatorId> for Plan {
+    type Output = Operator;
+
+    fn index(&self, id: OperatorId) -> &Operator {
+        &self.operators[id.0]
+    }
+}
+
+impl IndexMut<OperatorId> for Plan {
+    fn index_mut(&mut self, id: OperatorId) -> &mut Operator {
+        &mut self.operators[id.0]
+    }
+}
+
+/// One step of a [`Plan`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Operator {
+    /// Its role in the job.
+    pub kind: OperatorKind,
+    /// Its name, without the `Source: ` or `Sink: ` of its [label](Self::label).
+    pub name: String,
+    /// An identity that the user gave it, unique in the job.
+    pub uid: Option<String>,
+    /// The number of its subtasks, if the user set it.
+    pub parallelism: Option<usize>,
+    /// The number of its key groups, if the user set it.
+    pub max_parallelism: Option<usize>,
+    /// Whether it may share a thread with its neighbours.
+    pub chaining: Chaining,
+    /// The streams that it reads: several after a union or a connect.
+    pub inputs: Vec<Input>,
+}
+
+impl Operator {
+    /// An operator with default settings.
+    pub fn new(kind: OperatorKind, name: &str, inputs: impl IntoIterator<Item = Input>) -> Self {
+        Self {
+            kind,
+            name: name.to_owned(),
+            uid: None,
+            parallelism: None,
+            max_parallelism: None,
+            chaining: Chaining::Allowed,
+            inputs: inputs.into_iter().collect(),
+        }
+    }
+
+    /// What plans and errors call it.
+    pub fn label(&self) -> String {
+        match self.kind {
+            OperatorKind::Source | OperatorKind::SerialSource => format!("Source: {}", self.name),
+            OperatorKind::Sink => format!("Sink: {}", self.name),
+            OperatorKind::Transformation | OperatorKind::Combiner => self.name.clone(),
+        }
+    }
+}
+
+/// The role of an [`Operator`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum OperatorKind {
+    /// Makes records, at any parallelism.
+    Source,
+    /// Makes records, in one subtask only.
+    SerialSource,
+    /// Turns records into records.
+    Transformation,
+    /// Does part of its consumer's work ahead of the exchange, at the parallelism of its input.
+    Combiner,
+    /// Takes records out of the job.
+    Sink,
+}
+
+impl OperatorKind {
+    /// Whether operators of this kind have no input.
+    pub fn is_source(self) -> bool {
+        matches!(self, Self::Source | Self::SerialSource)
+    }
+}
+
+/// Whether an [`Operator`] may share a thread with its neighbours.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Chaining {
+    /// With its input and its consumers.
+    Allowed,
+    /// With its consumers only.
+    StartsChain,
+    /// With none.
+    Disabled,
+}
+
+/// One stream that an [`Operator`] reads.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Input {
+    /// The operator that emits the stream.
+    pub from: OperatorId,
+    /// Which of the reader's inputs it is.
+    pub side: InputSide,
+    /// The partitioner, if the user chose one.
+    pub ship: Option<ShipStrategy>,
+}
+
+impl From<OperatorId> for Input {
+    fn from(from: OperatorId) -> Self {
+        Self { from, side: InputSide::Only, ship: None }
+    }
+}
+
+/// Which input of an operator a stream feeds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum InputSide {
+    /// The input of a one-input operator.
+    Only,
+    /// The first input of a two-input operator.
+    First,
+    /// The second input of a two-input operator.
+    Second,
+}

@@ -1,0 +1,128 @@
+//! A plan with every parallelism and partitioner decided.
+
+use std::ops::Index;
+
+use crate::{Chaining, InputSide, KeyGroups, OperatorId, OperatorKind, ShipStrategy};
+
+/// A node's position in [`StreamGraph::nodes`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct NodeId(pub usize);
+
+impl NodeId {
+    /// The number that JSON, Mermaid and text give the node. It counts from 1, as Flink's does.
+    pub fn stage(self) -> usize {
+        self.0 + 1
+    }
+}
+
+/// An edge's position in [`StreamGraph::edges`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct EdgeId(pub usize);
+
+/// The operators that will run and the edges between them, with every default filled in.
+///
+/// Index it with a [`NodeId`] or an [`EdgeId`].
+#[derive(Clone, Debug, Default)]
+pub struct StreamGraph {
+    nodes: Vec<StreamNode>,
+    edges: Vec<StreamEdge>,
+    inputs: Vec<Vec<EdgeId>>,
+    outputs: Vec<Vec<EdgeId>>,
+}
+
+/// An operator of a [`StreamGraph`].
+#[derive(Clone, Debug)]
+pub struct StreamNode {
+    /// The operator of the plan that it runs.
+    pub operator: OperatorId,
+    /// Its role in the job.
+    pub kind: OperatorKind,
+    /// What plans, results and errors call it.
+    pub label: String,
+    /// The identity that the user gave it.
+    pub uid: Option<String>,
+    /// Its parallelism and max parallelism.
+    pub key_groups: KeyGroups,
+    /// Whether it may share a thread with its neighbours.
+    pub chaining: Chaining,
+}
+
+impl StreamNode {
+    /// The number of its subtasks.
+    pub fn parallelism(&self) -> usize {
+        self.key_groups.parallelism()
+    }
+}
+
+/// An edge of a [`StreamGraph`].
+#[derive(Clone, Copy, Debug)]
+pub struct StreamEdge {
+    /// The sender.
+    pub from: NodeId,
+    /// The receiver.
+    pub to: NodeId,
+    /// Its position among the inputs of the receiver's operator in the plan.
+    pub input: usize,
+    /// Which of the receiver's inputs it feeds.
+    pub side: InputSide,
+    /// Its partitioner.
+    pub ship: ShipStrategy,
+}
+
+impl StreamGraph {
+    /// Adds a node without edges.
+    pub fn add_node(&mut self, node: StreamNode) -> NodeId {
+        self.nodes.push(node);
+        self.inputs.push(Vec::new());
+        self.outputs.push(Vec::new());
+        NodeId(self.nodes.len() - 1)
+    }
+
+    /// Adds an edge.
+    ///
+    /// # Panics
+    /// Unless it leads from one node of the graph to a later one.
+    pub fn add_edge(&mut self, edge: StreamEdge) {
+        assert!(edge.from < edge.to, "edges lead to later nodes");
+        let id = EdgeId(self.edges.len());
+        self.inputs[edge.to.0].push(id);
+        self.outputs[edge.from.0].push(id);
+        self.edges.push(edge);
+    }
+
+    /// Every node, each after the nodes that it reads.
+    pub fn nodes(&self) -> impl ExactSizeIterator<Item = (NodeId, &StreamNode)> {
+        self.nodes.iter().enumerate().map(|(index, node)| (NodeId(index), node))
+    }
+
+    /// Every edge.
+    pub fn edges(&self) -> impl ExactSizeIterator<Item = (EdgeId, &StreamEdge)> {
+        self.edges.iter().enumerate().map(|(index, edge)| (EdgeId(index), edge))
+    }
+
+    /// The edges into `node`.
+    pub fn inputs(&self, node: NodeId) -> &[EdgeId] {
+        &self.inputs[node.0]
+    }
+
+    /// The edges out of `node`.
+    pub fn outputs(&self, node: NodeId) -> &[EdgeId] {
+        &self.outputs[node.0]
+    }
+}
+
+impl Index<NodeId> for StreamGraph {
+    type Output = StreamNode;
+
+    fn index(&self, id: NodeId) -> &StreamNode {
+        &self.nodes[id.0]
+    }
+}
+
+impl Index<EdgeId> for StreamGraph {
+    type Output = StreamEdge;
+
+    fn index(&self, id: EdgeId) -> &StreamEdge {
+        &self.edges[id.0]
+    }
+}

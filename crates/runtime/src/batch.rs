@@ -1,0 +1,58 @@
+//! The unit in which records travel.
+
+/// Records that travel together, in order.
+///
+/// Whoever is handed a `&mut Batch` takes the records out, and leaves the empty buffer to be
+/// filled again.
+///
+/// ```
+/// # use nutkin_runtime::Batch;
+/// let mut batch = Batch::default();
+/// batch.extend([1, 2, 3]);
+/// assert_eq!(batch.records(), [1, 2, 3]);
+/// ```
+#[derive(Debug)]
+pub struct Batch<T> {
+    pub(crate) records: Vec<T>,
+}
+
+impl<T> Batch<T> {
+    /// The records.
+    pub fn records(&self) -> &[T] {
+        &self.records
+    }
+
+    /// The number of records.
+    pub fn len(&self) -> usize {
+        self.records.len()
+    }
+
+    /// Whether there are no records.
+    pub fn is_empty(&self) -> bool {
+        self.records.is_empty()
+    }
+
+    /// Adds a record at the end.
+    #[inline]
+    pub fn push(&mut self, record: T) {
+        self.records.push(record);
+    }
+
+    /// Takes the last record out.
+    pub fn pop(&mut self) -> Option<T> {
+        self.records.pop()
+    }
+}
+
+impl<T> Default for Batch<T> {
+    fn default() -> Self {
+        Self { records: Vec::new() }
+    }
+}
+
+impl<T> Extend<T> for Batch<T> {
+    #[inline]
+    fn extend<I: IntoIterator<Item = T>>(&mut self, records: I) {
+        self.records.extend(records);
+    }
+}

@@ -1,0 +1,87 @@
+//! What runs on one thread: operators that hand batches to each other by a call.
+
+mod fork;
+mod inlet;
+mod output;
+mod pace;
+mod source_stage;
+mod stage;
+
+use std::any::Any;
+
+pub(crate) use fork::Fork;
+pub(crate) use inlet::{Inlet, TwoInputs};
+pub use output::{Collector, Output};
+pub(crate) use source_stage::SourceStage;
+pub use stage::Operator;
+pub(crate) use stage::Stage;
+
+use crate::{Batch, Context, Halt, Poll, Record};
+
+/// Control that travels down a chain, between batches.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Signal {
+    /// Pass on what is only waiting for a batch to fill.
+    Flush,
+    /// The input has ended, and the job had not failed by then.
+    End,
+}
+
+/// What an operator writes to. It cannot tell the next operator from another thread.
+///
+/// A consumer reports its own failures to the job, and returns only [`Halt::Stopped`].
+pub(crate) trait Consumer<T> {
+    /// Takes the records out of `batch`.
+    fn push(&mut self, batch: &mut Batch<T>) -> Result<(), Halt>;
+
+    /// How many records the next batch should hold at most. At least 1.
+    fn room(&self) -> usize;
+
+    fn signal(&mut self, signal: Signal) -> Result<(), Halt>;
+}
+
+/// The start of a chain, which its subtask drives: a source or an inbox.
+pub(crate) trait Head {
+    /// Moves at most one batch down the chain. After [`Poll::Pending`] it has moved none.
+    fn step(&mut self) -> Result<Poll, Halt>;
+
+    fn signal(&mut self, signal: Signal) -> Result<(), Halt>;
+}
+
+/// A `Box<dyn Consumer<T>>` for some `T`.
+pub(crate) struct AnyConsumer(Box<dyn Any>);
+
+impl AnyConsumer {
+    pub(crate) fn new<T: Record>(consumer: impl Consumer<T> + 'static) -> Self {
+        Self(Box::new(Box::new(consumer) as Box<dyn Consumer<T>>))
+    }
+
+    pub(crate) fn from_any(consumer: Box<dyn Any>) -> Self {
+        Self(consumer)
+    }
+
+    pub(crate) fn typed<T: Record>(self) -> Box<dyn Consumer<T>> {
+        *self.0.downcast().expect("both ends of an edge have one record type")
+    }
+}
+
+/// Stands behind an operator that nothing reads, such as a sink.
+pub(crate) struct Discard(pub(crate) Context);
+
+impl<T> Consumer<T> for Discard {
+    fn push(&mut self, batch: &mut Batch<T>) -> Result<(), Halt> {
+        batch.records.clear();
+        Ok(())
+    }
+
+    fn room(&self) -> usize {
+        usize::MAX
+    }
+
+    fn signal(&mut self, signal: Signal) -> Result<(), Halt> {
+        if signal == Signal::End {
+            self.0.job.leaf_finished(self.0.node);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,148 @@
+//! The sending side of an operator.
+
+use std::time::{Duration, Instant};
+
+use super::pace::Pace;
+use super::{Consumer, Signal};
+use crate::{Batch, Context, Halt, Record};
+
+/// Where an [`Operator`](crate::Operator) puts its records: a batch at a time, or one by one.
+pub struct Output<T> {
+    next: Box<dyn Consumer<T>>,
+    context: Context,
+    capacity: usize,
+    /// Records that wait for a batch to fill, or for the operator's call to end.
+    pub(super) pending: Batch<T>,
+    /// The length at which `pending` is sent.
+    pub(super) limit: usize,
+    pace: Pace,
+    filling_since: Instant,
+    unflushed_since: Instant,
+    /// Records sent since the last call of `take_sent`.
+    sent: usize,
+}
+
+impl<T: Record> Output<T> {
+    pub(crate) fn new(context: Context, next: Box<dyn Consumer<T>>) -> Self {
+        let capacity = context.config().capacity::<T>();
+        let now = Instant::now();
+        Self {
+            next,
+            context,
+            capacity,
+            pending: Batch::default(),
+            limit: 1,
+            pace: Pace::new(capacity),
+            filling_since: now,
+            unflushed_since: now,
+            sent: 0,
+        }
+    }
+
+    /// Sends one record. It may wait for the consumer to catch up.
+    #[inline]
+    pub fn emit(&mut self, record: T) -> Result<(), Halt> {
+        self.pending.push(record);
+        if self.pending.len() < self.limit { Ok(()) } else { self.send_full() }
+    }
+
+    /// Sends the records of `batch`, in an operator that does not also [`emit`](Self::emit).
+    pub fn push(&mut self, batch: &mut Batch<T>) -> Result<(), Halt> {
+        if self.context.is_stopping() {
+            batch.records.clear();
+            return Err(Halt::Stopped);
+        }
+        if batch.is_empty() {
+            return Ok(());
+        }
+        self.sent += batch.len();
+        self.next.push(batch)
+    }
+
+    /// How many records a pushed batch should hold at most.
+    pub(super) fn room(&self) -> usize {
+        self.next.room().min(self.capacity)
+    }
+
+    /// Starts a call of the operator. The time since its last call was not spent on records.
+    pub(super) fn begin(&mut self, now: Instant) {
+        (self.filling_since, self.unflushed_since) = (now, now);
+        self.limit = self.pace.limit().min(self.next.room());
+    }
+
+    /// Sends `pending`, and learns from how long it took to fill and to consume.
+    #[cold]
+    pub(super) fn send_full(&mut self) -> Result<(), Halt> {
+        let records = self.pending.len();
+        self.send_pending()?;
+        let now = Instant::now();
+        self.pace.observe(records, now - self.filling_since);
+        self.limit = self.pace.limit().min(self.next.room());
+        self.filling_since = now;
+        // The subtask cannot flush while one call of an operator goes on and on.
+        if now - self.unflushed_since > self.context.config().flush_interval {
+            self.unflushed_since = now;
+            self.next.signal(Signal::Flush)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn send_pending(&mut self) -> Result<(), Halt> {
+        let mut pending = std::mem::take(&mut self.pending);
+        let result = self.push(&mut pending);
+        self.pending = pending;
+        result
+    }
+
+    pub(super) fn signal(&mut self, signal: Signal) -> Result<(), Halt> {
+        self.send_pending()?;
+        self.next.signal(signal)
+    }
+
+    pub(super) fn take_sent(&mut self) -> usize {
+        std::mem::take(&mut self.sent)
+    }
+}
+
+/// How long a function may go on emitting after its job has stopped.
+const GRACE: Duration = Duration::from_millis(100);
+
+/// Takes the records that a function emits.
+///
+/// ```
+/// # use nutkin_runtime::Collector;
+/// fn split(line: String, out: &mut Collector<String>) {
+///     for word in line.split_whitespace() {
+///         out.collect(word.to_owned());
+///     }
+/// }
+/// ```
+pub struct Collector<'a, T> {
+    out: &'a mut Output<T>,
+    stopped_at: Option<Instant>,
+}
+
+impl<'a, T: Record> Collector<'a, T> {
+    pub(crate) fn new(out: &'a mut Output<T>) -> Self {
+        Self { out, stopped_at: None }
+    }
+
+    /// Emits a record, and waits while the consumers are behind.
+    ///
+    /// Once the job has failed or is cancelled, records are dropped. A function that is still
+    /// emitting 100 ms later is unwound from here, so that an endless loop cannot hold the job.
+    #[inline]
+    pub fn collect(&mut self, record: T) {
+        if self.out.emit(record).is_err() {
+            self.unwind_if_overdue();
+        }
+    }
+
+    #[cold]
+    fn unwind_if_overdue(&mut self) {
+        let overdue = self.stopped_at.get_or_insert_with(Instant::now).elapsed() > GRACE;
+        if overdue && cfg!(panic = "unwind") && !std::thread::panicking() {
+            std::panic::resume_unwind(Box::new(Halt::Stopped));
+        }
+    }
+}

@@ -1,0 +1,128 @@
+//! An operator in a chain.
+
+use std::time::Instant;
+
+use super::pace::Pace;
+use super::{Consumer, Output, Signal};
+use crate::{Batch, BoxError, Context, Halt, Record};
+
+/// One subtask's instance of an operator. One thread owns it, so it needs no locks.
+///
+/// Its life is `open`, any number of `process` and `flush`, `finish` if the input ends before the
+/// job stops, and `close`.
+pub trait Operator<In>: 'static {
+    /// What it emits.
+    type Out: Record;
+
+    /// Whether it answers each batch with one [`Output::push`] of no more records, so that its
+    /// input must come in batches that suit its consumer.
+    const PASSES_BATCHES: bool = false;
+
+    /// Called before any record.
+    fn open(&mut self, _context: &Context) -> Result<(), BoxError> {
+        Ok(())
+    }
+
+    /// Takes the records out of `batch`.
+    fn process(&mut self, batch: &mut Batch<In>, out: &mut Output<Self::Out>) -> Result<(), Halt>;
+
+    /// Called before the subtask waits for input, and every flush interval while it is busy.
+    fn flush(&mut self) -> Result<(), BoxError> {
+        Ok(())
+    }
+
+    /// Called when the input has ended.
+    fn finish(&mut self, _out: &mut Output<Self::Out>) -> Result<(), Halt> {
+        Ok(())
+    }
+
+    /// Called last whenever `open` was called, whatever happened since.
+    fn close(&mut self) -> Result<(), BoxError> {
+        Ok(())
+    }
+}
+
+/// Does for every operator what none should do itself: counting, pacing, naming it in errors and
+/// closing it.
+pub(crate) struct Stage<In, O: Operator<In>> {
+    operator: O,
+    context: Context,
+    pace: Pace,
+    room: usize,
+    out: Output<O::Out>,
+}
+
+impl<In: Record, O: Operator<In>> Stage<In, O> {
+    pub(crate) fn open(operator: O, context: Context, out: Output<O::Out>) -> Result<Self, Halt> {
+        let pace = Pace::new(context.config().capacity::<In>());
+        let mut stage = Self { operator, context, room: pace.limit(), pace, out };
+        stage.context.guard(|| Ok(stage.operator.open(&stage.context)?))?;
+        Ok(stage)
+    }
+
+    fn step(&mut self, batch: &mut Batch<In>) -> Result<(), Halt> {
+        let (records, start) = (batch.len(), Instant::now());
+        self.out.begin(start);
+        self.context.guard(|| {
+            self.operator.process(batch, &mut self.out)?;
+            self.out.send_pending()
+        })?;
+        self.context.counters().add(records, self.out.take_sent());
+        self.pace.observe(records, start.elapsed());
+        self.room = self.pace.limit();
+        if O::PASSES_BATCHES {
+            self.room = self.room.min(self.out.room());
+        }
+        Ok(())
+    }
+
+    /// Takes a batch that was filled before this stage knew how slow it is.
+    #[cold]
+    fn step_in_parts(&mut self, batch: &mut Batch<In>) -> Result<(), Halt> {
+        let (mut rest, mut part) = (batch.records.drain(..), Batch::default());
+        let mut flushed_at = Instant::now();
+        while rest.len() > 0 {
+            part.extend(rest.by_ref().take(self.room));
+            self.step(&mut part)?;
+            if flushed_at.elapsed() > self.context.config().flush_interval {
+                self.signal(Signal::Flush)?;
+                flushed_at = Instant::now();
+            }
+        }
+        Ok(())
+    }
+}
+
+impl<In: Record, O: Operator<In>> Consumer<In> for Stage<In, O> {
+    fn push(&mut self, batch: &mut Batch<In>) -> Result<(), Halt> {
+        self.context.check_running()?;
+        if batch.len() <= self.room { self.step(batch) } else { self.step_in_parts(batch) }
+    }
+
+    fn room(&self) -> usize {
+        self.room
+    }
+
+    fn signal(&mut self, signal: Signal) -> Result<(), Halt> {
+        self.context.check_running()?;
+        self.context.guard(|| {
+            match signal {
+                Signal::Flush => self.operator.flush()?,
+                Signal::End => {
+                    self.out.begin(Instant::now());
+                    self.operator.finish(&mut self.out)?;
+                }
+            }
+            self.out.signal(signal)
+        })?;
+        self.context.counters().add(0, self.out.take_sent());
+        Ok(())
+    }
+}
+
+impl<In, O: Operator<In>> Drop for Stage<In, O> {
+    fn drop(&mut self) {
+        // The guard has told the job of any error.
+        let _ = self.context.guard(|| Ok(self.operator.close()?));
+    }
+}

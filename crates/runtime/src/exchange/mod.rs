@@ -1,0 +1,16 @@
+//! Moves records between threads.
+//!
+//! A [`ChannelSelector`] routes each record to one of a sender's [`Channels`], which gather
+//! batches. The transport carries a batch to the receiver's inbox, and the empty buffer back.
+
+mod channels;
+mod partitioner;
+mod selector;
+mod selectors;
+mod split;
+mod transport;
+
+pub use channels::Channels;
+pub use partitioner::Partitioner;
+pub use selector::{ChannelSelector, ChannelSetup};
+pub(crate) use transport::{Address, Doorbell, Inbox, Mail, Outlet, mailbox};

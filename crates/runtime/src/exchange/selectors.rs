@@ -1,0 +1,178 @@
+//! The built-in selectors. The channels of FORWARD and RESCALE lead to only some of the receivers,
+//! so those two need no selectors of their own.
+
+use std::sync::Arc;
+
+use nutkin_plan::KeyGroups;
+
+use super::channels::CHUNK;
+use crate::keyed::routing_hash;
+use crate::{Batch, ChannelSelector, ChannelSetup, Channels, Halt, KeySelector, Record};
+
+/// FORWARD and GLOBAL.
+pub(super) struct FirstChannel;
+
+impl<T: Record> ChannelSelector<T> for FirstChannel {
+    fn setup(&mut self, _: &ChannelSetup) {}
+
+    fn select_channel(&mut self, _: &T) -> usize {
+        0
+    }
+
+    fn route(&mut self, batch: &mut Batch<T>, channels: &mut Channels<T>) -> Result<(), Halt> {
+        channels.send_all(0, batch)
+    }
+}
+
+/// REBALANCE and RESCALE.
+#[derive(Default)]
+pub(super) struct RoundRobin {
+    channels: usize,
+    next: usize,
+}
+
+impl<T: Record> ChannelSelector<T> for RoundRobin {
+    fn setup(&mut self, setup: &ChannelSetup) {
+        // Senders with few records each would otherwise all pick the first channels.
+        *self = Self { channels: setup.channels, next: setup.sender % setup.channels };
+    }
+
+    #[inline]
+    fn select_channel(&mut self, _: &T) -> usize {
+        let channel = self.next;
+        self.next = if channel + 1 == self.channels { 0 } else { channel + 1 };
+        channel
+    }
+
+    fn route(&mut self, batch: &mut Batch<T>, channels: &mut Channels<T>) -> Result<(), Halt> {
+        if self.channels == 1 {
+            return channels.send_all(0, batch);
+        }
+        channels.scatter_chunks(batch, |records, choices| {
+            // Choose one round, and double it until the chunk is covered.
+            let (first, mut chosen) = (self.next, self.channels.min(choices.len()));
+            for (record, choice) in records.iter().zip(&mut choices[..chosen]) {
+                *choice = self.select_channel(record);
+            }
+            while chosen < choices.len() {
+                let more = chosen.min(choices.len() - chosen);
+                choices.copy_within(..more, chosen);
+                chosen += more;
+            }
+            self.next = (first + choices.len()) % self.channels;
+            Ok(())
+        })
+    }
+}
+
+/// SHUFFLE.
+pub(super) struct Random {
+    channels: u64,
+    rng: fastrand::Rng,
+}
+
+impl Random {
+    /// Fixed seeds make runs repeat. Each edge has its own, or two shuffles would choose alike.
+    pub(super) fn new(seed: u64) -> Self {
+        Self { channels: 0, rng: fastrand::Rng::with_seed(routing_hash(&seed).into()) }
+    }
+
+    #[inline]
+    fn channel_for(&self, random: u32) -> usize {
+        ((u64::from(random) * self.channels) >> 32) as usize
+    }
+}
+
+impl<T: Record> ChannelSelector<T> for Random {
+    fn setup(&mut self, setup: &ChannelSetup) {
+        self.channels = setup.channels as u64;
+        self.rng.seed(self.rng.get_seed() | (setup.sender as u64) << 32);
+    }
+
+    fn select_channel(&mut self, _: &T) -> usize {
+        let random = self.rng.u32(..);
+        self.channel_for(random)
+    }
+
+    fn route(&mut self, batch: &mut Batch<T>, channels: &mut Channels<T>) -> Result<(), Halt> {
+        let mut bytes = [[0; 4]; CHUNK];
+        channels.scatter_chunks(batch, |_, choices| {
+            self.rng.fill(bytes[..choices.len()].as_flattened_mut());
+            for (choice, bytes) in choices.iter_mut().zip(&bytes) {
+                *choice = self.channel_for(u32::from_le_bytes(*bytes));
+            }
+            Ok(())
+        })
+    }
+}
+
+/// BROADCAST.
+pub(super) struct EveryChannel;
+
+impl<T: Record + Clone> ChannelSelector<T> for EveryChannel {
+    fn setup(&mut self, _: &ChannelSetup) {}
+
+    fn select_channel(&mut self, _: &T) -> usize {
+        unreachable!("a broadcast picks no channel")
+    }
+
+    fn is_broadcast(&self) -> bool {
+        true
+    }
+
+    fn route(&mut self, batch: &mut Batch<T>, channels: &mut Channels<T>) -> Result<(), Halt> {
+        channels.broadcast(batch)
+    }
+}
+
+/// HASH.
+pub(super) struct ByKeyGroup<S> {
+    key: Arc<S>,
+    groups: KeyGroups,
+}
+
+impl<S> ByKeyGroup<S> {
+    pub(super) fn new(key: Arc<S>) -> Self {
+        Self { key, groups: KeyGroups::new(1, 1).expect("one subtask can own one group") }
+    }
+}
+
+impl<T: Record, S: KeySelector<T>> ChannelSelector<T> for ByKeyGroup<S> {
+    fn setup(&mut self, setup: &ChannelSetup) {
+        self.groups = KeyGroups::new(setup.max_parallelism, setup.channels)
+            .expect("the plan keeps a parallelism within its max parallelism");
+    }
+
+    #[inline]
+    fn select_channel(&mut self, record: &T) -> usize {
+        let hash = self.key.with_key(record, routing_hash);
+        self.groups.subtask_of(self.groups.group_of(hash))
+    }
+
+    fn route(&mut self, batch: &mut Batch<T>, channels: &mut Channels<T>) -> Result<(), Halt> {
+        if channels.count() == 1 {
+            return channels.send_all(0, batch);
+        }
+        channels.scatter(batch, |record| self.select_channel(record))
+    }
+}
+
+/// CUSTOM, from a function of the record and the number of channels.
+pub(super) struct ByFunction<F> {
+    pub(super) function: Arc<F>,
+    pub(super) channels: usize,
+}
+
+impl<T: Record, F> ChannelSelector<T> for ByFunction<F>
+where
+    F: Fn(&T, usize) -> usize + Send + Sync + 'static,
+{
+    fn setup(&mut self, setup: &ChannelSetup) {
+        self.channels = setup.channels;
+    }
+
+    #[inline]
+    fn select_channel(&mut self, record: &T) -> usize {
+        (self.function)(record, self.channels)
+    }
+}

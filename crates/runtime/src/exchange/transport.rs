@@ -1,0 +1,222 @@
+//! Inboxes and credits. Only this module knows that a channel is in memory.
+//!
+//! Queues are unbounded, so control never blocks. What bounds them is credit: a sender may have
+//! only so many records under way on an edge, and a receiver gives the credit for a batch back
+//! when it has processed it.
+
+use std::any::Any;
+use std::ops::Range;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::task::{Wake, Waker};
+
+use crossbeam_channel::{Receiver, Sender};
+use crossbeam_utils::sync::{Parker, Unparker};
+use nutkin_plan::InputSide;
+
+use crate::chain::{Head, Inlet, Signal};
+use crate::{Context, Halt, Poll};
+
+/// A `Batch` of the edge's record type.
+pub(super) type Parcel = Box<dyn Any + Send>;
+
+/// The one thing on which a subtask waits. Mail, credit, its source and a stop all ring it, so
+/// whoever wakes looks again at what it was waiting for.
+pub(crate) struct Doorbell {
+    parker: Parker,
+    waker: Waker,
+}
+
+struct Ring(Unparker);
+
+impl Wake for Ring {
+    fn wake(self: Arc<Self>) {
+        self.wake_by_ref();
+    }
+
+    fn wake_by_ref(self: &Arc<Self>) {
+        self.0.unpark();
+    }
+}
+
+impl Doorbell {
+    pub(crate) fn new() -> Self {
+        let parker = Parker::new();
+        Self { waker: Arc::new(Ring(parker.unparker().clone())).into(), parker }
+    }
+
+    pub(crate) fn waker(&self) -> &Waker {
+        &self.waker
+    }
+
+    /// Returns at once if it has rung since the last wait.
+    pub(crate) fn wait(&self) {
+        self.parker.park();
+    }
+}
+
+pub(crate) enum Mail {
+    Records {
+        side: InputSide,
+        parcel: Parcel,
+        loan: Loan,
+    },
+    /// One channel has ended. A sender that fails sends none: it stops the job.
+    End,
+}
+
+/// Where the senders of all edges reach one subtask.
+pub(crate) struct Address {
+    mail: Sender<Mail>,
+    doorbell: Waker,
+}
+
+impl Address {
+    fn post(&self, mail: Mail) {
+        // A receiver goes away early only when the job stops, which the sender sees for itself.
+        let _ = self.mail.send(mail);
+        self.doorbell.wake_by_ref();
+    }
+}
+
+pub(crate) fn mailbox(doorbell: &Doorbell) -> (Address, Receiver<Mail>) {
+    let (mail, inbox) = crossbeam_channel::unbounded();
+    (Address { mail, doorbell: doorbell.waker.clone() }, inbox)
+}
+
+/// The head of a chain that reads from other chains.
+pub(crate) struct Inbox {
+    pub(crate) mail: Receiver<Mail>,
+    pub(crate) open_channels: usize,
+    pub(crate) inlet: Box<dyn Inlet>,
+}
+
+impl Head for Inbox {
+    fn step(&mut self) -> Result<Poll, Halt> {
+        match self.mail.try_recv() {
+            Ok(Mail::Records { side, mut parcel, loan }) => {
+                let room = self.inlet.deliver(side, &mut *parcel)?;
+                loan.repay(parcel, room);
+            }
+            Ok(Mail::End) => self.open_channels -= 1,
+            Err(_) => return Ok(Poll::Pending),
+        }
+        Ok(if self.open_channels == 0 { Poll::Finished } else { Poll::More })
+    }
+
+    fn signal(&mut self, signal: Signal) -> Result<(), Halt> {
+        self.inlet.signal(signal)
+    }
+}
+
+/// One sender's credit on one edge, in records.
+struct Account {
+    owed: AtomicUsize,
+    /// A sender that has used up its budget waits until it owes no more than this. Waking it for
+    /// each batch would cost a thread switch per batch.
+    resume_at: usize,
+    receipts: Sender<Receipt>,
+    doorbell: Waker,
+}
+
+pub(crate) struct Loan {
+    account: Arc<Account>,
+    channel: usize,
+    amount: usize,
+}
+
+/// What a receiver hands back for a batch.
+pub(super) struct Receipt {
+    pub(super) channel: usize,
+    /// The buffer, to be filled again.
+    pub(super) parcel: Parcel,
+    /// How many records the receiver wants in a batch at most.
+    pub(super) room: usize,
+}
+
+impl Loan {
+    fn repay(self, parcel: Parcel, room: usize) {
+        let Self { account, channel, amount } = self;
+        // A sender that has finished needs no receipt.
+        let _ = account.receipts.send(Receipt { channel, parcel, room });
+        let owed = account.owed.fetch_sub(amount, Ordering::AcqRel);
+        if owed > account.resume_at && owed - amount <= account.resume_at {
+            account.doorbell.wake_by_ref();
+        }
+    }
+}
+
+/// One sender's end of one edge.
+pub(crate) struct Outlet {
+    pub(super) context: Context,
+    doorbell: Rc<Doorbell>,
+    addresses: Arc<[Address]>,
+    receivers: Range<usize>,
+    side: InputSide,
+}
+
+impl Outlet {
+    pub(crate) fn new(
+        context: Context,
+        doorbell: Rc<Doorbell>,
+        addresses: Arc<[Address]>,
+        receivers: Range<usize>,
+        side: InputSide,
+    ) -> Self {
+        Self { context, doorbell, addresses, receivers, side }
+    }
+
+    pub(super) fn channels(&self) -> usize {
+        self.receivers.len()
+    }
+
+    /// Lets about `budget` records be under way at a time.
+    pub(super) fn with_budget(self, budget: usize) -> Transport {
+        let (receipts, returned) = crossbeam_channel::unbounded();
+        let doorbell = self.doorbell.waker.clone();
+        let account = Account { owed: 0.into(), resume_at: budget / 2, receipts, doorbell };
+        Transport { outlet: self, budget, account: Arc::new(account), returned }
+    }
+}
+
+/// An [`Outlet`] with its credit.
+pub(super) struct Transport {
+    outlet: Outlet,
+    budget: usize,
+    account: Arc<Account>,
+    returned: Receiver<Receipt>,
+}
+
+impl Transport {
+    /// Backpressure: waits until there is credit for another batch.
+    pub(super) fn wait_for_credit(&self) -> Result<(), Halt> {
+        let owed = || self.account.owed.load(Ordering::Acquire);
+        if owed() >= self.budget {
+            while owed() > self.account.resume_at {
+                self.outlet.context.check_running()?;
+                self.outlet.doorbell.wait();
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn receipts(&self) -> impl Iterator<Item = Receipt> {
+        self.returned.try_iter()
+    }
+
+    /// Sends a batch that uses up `amount` of the credit.
+    pub(super) fn send(&self, channel: usize, parcel: Parcel, amount: usize) {
+        self.account.owed.fetch_add(amount, Ordering::AcqRel);
+        let loan = Loan { account: Arc::clone(&self.account), channel, amount };
+        self.addresses()[channel].post(Mail::Records { side: self.outlet.side, parcel, loan });
+    }
+
+    pub(super) fn end(&self) {
+        self.addresses().iter().for_each(|address| address.post(Mail::End));
+    }
+
+    fn addresses(&self) -> &[Address] {
+        &self.outlet.addresses[self.outlet.receivers.clone()]
+    }
+}

@@ -1,0 +1,109 @@
+//! Starts a job, and sees it to its end.
+
+mod handle;
+mod result;
+mod state;
+mod subtask;
+mod threads;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use crossbeam_channel::Receiver;
+use nutkin_plan::JobGraph;
+
+pub use handle::JobHandle;
+pub use result::{JobResult, OperatorResult, SubtaskResult};
+pub(crate) use state::{Commit, Job};
+use subtask::{Subtask, Wiring};
+pub(crate) use threads::run_on_cached_thread;
+
+use crate::exchange::Doorbell;
+use crate::{Blueprint, Config, Error, Failure};
+
+/// The most subtasks in a job. Each is a thread.
+pub const MAX_SUBTASKS: usize = 8192;
+
+/// The most channels in a job: as many as one all-to-all edge has at parallelism 2,048.
+pub const MAX_CHANNELS: usize = 1 << 22;
+
+/// Starts `graph`, with one blueprint for each operator of the plan that it was made from.
+pub fn launch(
+    name: &str,
+    graph: JobGraph,
+    mut blueprints: Vec<Blueprint>,
+    config: Config,
+) -> Result<JobHandle, Error> {
+    let subtasks = graph.vertices().iter().map(|vertex| vertex.parallelism).sum();
+    for (what, count, limit) in
+        [("subtasks", subtasks, MAX_SUBTASKS), ("channels", channel_count(&graph), MAX_CHANNELS)]
+    {
+        if count > limit {
+            return Err(Error::TooLarge { what, count, limit });
+        }
+    }
+    for (_, node) in graph.stream_graph().nodes() {
+        blueprints[node.operator.0].prepare().map_err(|cause| {
+            let operator = node.label.clone();
+            Error::Failed(Failure { operator, subtask: None, cause: cause.into() })
+        })?;
+    }
+
+    let doorbells: Vec<_> = (0..subtasks).map(|_| Doorbell::new()).collect();
+    let wakers = doorbells.iter().map(|doorbell| doorbell.waker().clone()).collect();
+    let job = Arc::new(Job::new(name, graph, config, wakers));
+    let (queue, unstarted) = crossbeam_channel::unbounded();
+    for subtask in Wiring::subtasks(&job, blueprints, doorbells) {
+        queue.send(subtask).expect("the receiver is alive");
+    }
+    let starter = Arc::new(Starter { unstarted, thread_is_coming: false.into() });
+    if !starter.call_thread() {
+        starter.run_subtasks();
+    }
+    Ok(JobHandle::new(job))
+}
+
+fn channel_count(job: &JobGraph) -> usize {
+    let graph = job.stream_graph();
+    let channels = graph.edges().filter(|&(id, _)| !job.is_chained(id)).map(|(_, edge)| {
+        let (senders, receivers) = (graph[edge.from].parallelism(), graph[edge.to].parallelism());
+        if edge.ship.is_pointwise() { senders.max(receivers) } else { senders * receivers }
+    });
+    channels.sum()
+}
+
+/// Hands subtasks to threads. While any is unstarted, one more thread is on its way, so each gets a
+/// thread however long the others block. A thread whose subtask ends takes the next, so a short job
+/// is over before most of its threads would have woken.
+struct Starter {
+    unstarted: Receiver<Subtask>,
+    thread_is_coming: AtomicBool,
+}
+
+impl Starter {
+    /// Returns false if the system has no thread to give, after failing the job.
+    fn call_thread(self: &Arc<Self>) -> bool {
+        if self.unstarted.is_empty() || self.thread_is_coming.swap(true, Ordering::SeqCst) {
+            return true;
+        }
+        let starter = Arc::clone(self);
+        let started = run_on_cached_thread(Box::new(move || {
+            starter.thread_is_coming.store(false, Ordering::SeqCst);
+            starter.run_subtasks();
+        }));
+        if let Err(cause) = started
+            && let Ok(subtask) = self.unstarted.try_recv()
+        {
+            subtask.fail(cause);
+            return false;
+        }
+        true
+    }
+
+    fn run_subtasks(self: &Arc<Self>) {
+        for subtask in self.unstarted.try_iter() {
+            self.call_thread();
+            subtask.run();
+        }
+    }
+}

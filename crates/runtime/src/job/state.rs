@@ -1,0 +1,147 @@
+//! What the subtasks of a job share: the order to stop, and the outcome.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::task::Waker;
+use std::time::{Duration, Instant};
+
+use nutkin_plan::{JobGraph, NodeId};
+use parking_lot::{Condvar, Mutex};
+
+use super::result::Counters;
+use crate::{Config, Error};
+
+/// The last step of a sink that has finished. It is told whether the job has succeeded so far.
+pub(crate) type Commit = Box<dyn FnOnce(bool) + Send>;
+
+pub(crate) struct Job {
+    pub(crate) name: String,
+    pub(crate) graph: JobGraph,
+    pub(crate) config: Config,
+    pub(super) span: tracing::Span,
+    /// Per node, per subtask.
+    pub(super) counters: Vec<Box<[Counters]>>,
+    started: Instant,
+    stopping: AtomicBool,
+    doorbells: Vec<Waker>,
+    progress: Mutex<Progress>,
+    ended: Condvar,
+}
+
+struct Progress {
+    running_subtasks: usize,
+    /// Per node that nothing in the job reads, how many of its subtasks still want records.
+    wanting: Vec<usize>,
+    reader_gone: bool,
+    commits: Vec<Commit>,
+    error: Option<Error>,
+    run_time: Option<Duration>,
+}
+
+impl Job {
+    /// A job with one subtask per doorbell.
+    pub(super) fn new(name: &str, graph: JobGraph, config: Config, doorbells: Vec<Waker>) -> Self {
+        let nodes = || graph.stream_graph().nodes();
+        let is_leaf = |id| graph.stream_graph().outputs(id).is_empty();
+        let wanting = nodes().map(|(id, node)| if is_leaf(id) { node.parallelism() } else { 0 });
+        let progress = Progress {
+            running_subtasks: doorbells.len(),
+            wanting: wanting.collect(),
+            reader_gone: false,
+            commits: Vec::new(),
+            error: None,
+            run_time: None,
+        };
+        Self {
+            name: name.to_owned(),
+            span: tracing::info_span!("job", name),
+            counters: nodes().map(|(_, node)| Counters::for_subtasks(node.parallelism())).collect(),
+            graph,
+            config,
+            started: Instant::now(),
+            stopping: AtomicBool::new(false),
+            doorbells,
+            progress: Mutex::new(progress),
+            ended: Condvar::new(),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn is_stopping(&self) -> bool {
+        self.stopping.load(Ordering::Acquire)
+    }
+
+    /// Stops the job. The first error is its outcome; later ones are mostly its consequences.
+    pub(crate) fn fail(&self, error: Error) {
+        let mut progress = self.progress.lock();
+        // Once the sinks commit, a cancel could only leave some of them uncommitted.
+        let too_late = matches!(error, Error::Cancelled) && progress.running_subtasks == 0;
+        if progress.error.is_some() {
+            tracing::debug!(parent: &self.span, %error, "a further error");
+        } else if !too_late {
+            progress.error = Some(error);
+            self.stop();
+        }
+    }
+
+    fn stop(&self) {
+        self.stopping.store(true, Ordering::Release);
+        self.doorbells.iter().for_each(Waker::wake_by_ref);
+    }
+
+    /// One subtask of a node that nothing reads has had all its input.
+    pub(crate) fn leaf_finished(&self, node: NodeId) {
+        self.update_wanting(|progress| {
+            progress.wanting[node.0] = progress.wanting[node.0].saturating_sub(1);
+        });
+    }
+
+    /// Whoever read the output of a sink has gone away.
+    pub(crate) fn reader_gone(&self, sink: NodeId) {
+        self.update_wanting(|progress| {
+            (progress.wanting[sink.0], progress.reader_gone) = (0, true)
+        });
+    }
+
+    /// A job whose records nobody wants any more has done its work, even if its input goes on.
+    fn update_wanting(&self, update: impl FnOnce(&mut Progress)) {
+        let mut progress = self.progress.lock();
+        update(&mut progress);
+        if progress.reader_gone && progress.wanting.iter().all(|&subtasks| subtasks == 0) {
+            self.stop();
+        }
+    }
+
+    /// Keeps `commit` until every subtask has ended.
+    pub(crate) fn defer(&self, commit: Commit) {
+        self.progress.lock().commits.push(commit);
+    }
+
+    /// Called by each subtask when it has dropped all that it owned. The last one ends the job.
+    pub(super) fn subtask_ended(&self) {
+        let mut progress = self.progress.lock();
+        progress.running_subtasks -= 1;
+        if progress.running_subtasks > 0 {
+            return;
+        }
+        for commit in std::mem::take(&mut progress.commits) {
+            let succeeded = progress.error.is_none();
+            parking_lot::MutexGuard::unlocked(&mut progress, || commit(succeeded));
+        }
+        let run_time = self.started.elapsed();
+        match &progress.error {
+            None => tracing::debug!(parent: &self.span, ?run_time, "finished"),
+            Some(Error::Cancelled) => tracing::debug!(parent: &self.span, ?run_time, "cancelled"),
+            Some(error) => tracing::warn!(parent: &self.span, %error, "failed"),
+        }
+        progress.run_time = Some(run_time);
+        drop(progress);
+        self.ended.notify_all();
+    }
+
+    /// The run time or the error, unless the job is still running after `timeout`.
+    pub(super) fn wait(&self, timeout: Duration) -> Option<Result<Duration, Error>> {
+        let mut progress = self.progress.lock();
+        self.ended.wait_while_for(&mut progress, |it| it.run_time.is_none(), timeout);
+        progress.run_time.map(|run_time| progress.error.clone().map_or(Ok(run_time), Err))
+    }
+}

@@ -1,0 +1,168 @@
+//! One thread's work: wire a chain, then drive it until its input ends.
+
+use std::collections::HashMap;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Instant;
+
+use crossbeam_channel::Receiver;
+use nutkin_plan::{EdgeId, NodeId};
+
+use super::Job;
+use crate::blueprint::Built;
+use crate::chain::{AnyConsumer, Head, Signal};
+use crate::exchange::{Address, Doorbell, Inbox, Mail, Outlet, mailbox};
+use crate::{Blueprint, BoxError, Context, Halt, Poll};
+
+/// What every subtask needs to build its chain. It holds the users' functions, so it is dropped
+/// with the last subtask and not kept in the [`Job`].
+pub(super) struct Wiring {
+    blueprints: Vec<Blueprint>,
+    /// The inboxes of the subtasks of each chain that has inputs, by its head.
+    addresses: HashMap<NodeId, Arc<[Address]>>,
+}
+
+impl Wiring {
+    /// The job's subtasks, senders before their receivers.
+    pub(super) fn subtasks(
+        job: &Arc<Job>,
+        blueprints: Vec<Blueprint>,
+        doorbells: Vec<Doorbell>,
+    ) -> impl Iterator<Item = Subtask> {
+        let graph = job.graph.stream_graph();
+        let mut doorbells = doorbells.into_iter();
+        let (mut addresses, mut parts) = (HashMap::new(), Vec::new());
+        for vertex in job.graph.vertices() {
+            let head = vertex.head();
+            let mut inboxes = Vec::new();
+            for (subtask, doorbell) in doorbells.by_ref().take(vertex.parallelism).enumerate() {
+                let (address, mail) =
+                    (!graph[head].kind.is_source()).then(|| mailbox(&doorbell)).unzip();
+                inboxes.extend(address);
+                parts.push((Context { job: Arc::clone(job), node: head, subtask }, doorbell, mail));
+            }
+            addresses.insert(head, inboxes.into());
+        }
+        let wirings = std::iter::repeat_n(Arc::new(Self { blueprints, addresses }), parts.len());
+        parts.into_iter().zip(wirings).map(|((head, doorbell, mail), wiring)| Subtask {
+            head,
+            wiring,
+            doorbell,
+            mail,
+        })
+    }
+}
+
+pub(super) struct Subtask {
+    /// The context of the chain's first operator.
+    head: Context,
+    wiring: Arc<Wiring>,
+    doorbell: Doorbell,
+    mail: Option<Receiver<Mail>>,
+}
+
+impl Subtask {
+    pub(super) fn run(self) {
+        let Self { head, wiring, doorbell, mail } = self;
+        let (operator, index) = (head.operator_name(), head.subtask);
+        let span = tracing::info_span!(parent: &head.job.span, "subtask", operator, index);
+        // Operators report their own failures; this guard catches a panic while they are dropped.
+        let _ = span.in_scope(|| {
+            head.guard(|| {
+                let builder = ChainBuilder { head: &head, wiring, doorbell: Rc::new(doorbell) };
+                let mut chain = builder.build(mail)?;
+                drive(&mut *chain, &head, &builder.doorbell)
+            })
+        });
+        head.job.subtask_ended();
+    }
+
+    /// Ends the subtask without running it.
+    pub(super) fn fail(self, cause: BoxError) {
+        self.head.report(cause.into());
+        self.run();
+    }
+}
+
+fn drive(chain: &mut dyn Head, head: &Context, doorbell: &Doorbell) -> Result<(), Halt> {
+    let mut unflushed_since = None;
+    loop {
+        head.check_running()?;
+        let flush = match (chain.step()?, unflushed_since) {
+            (Poll::Finished, _) => return chain.signal(Signal::End),
+            (Poll::More, _) => {
+                let since: &Instant = unflushed_since.get_or_insert_with(Instant::now);
+                since.elapsed() >= head.config().flush_interval
+            }
+            // Flushing may wait for credit and use up a ring, so the input is polled again after it.
+            (Poll::Pending, Some(_)) => true,
+            (Poll::Pending, None) => {
+                doorbell.wait();
+                false
+            }
+        };
+        if flush {
+            chain.signal(Signal::Flush)?;
+            unflushed_since = None;
+        }
+    }
+}
+
+struct ChainBuilder<'a> {
+    head: &'a Context,
+    wiring: Arc<Wiring>,
+    doorbell: Rc<Doorbell>,
+}
+
+impl ChainBuilder<'_> {
+    fn build(&self, mail: Option<Receiver<Mail>>) -> Result<Box<dyn Head>, Halt> {
+        Ok(match (self.operator(self.head.node)?, mail) {
+            (Built::Source(source), None) => source,
+            (Built::Operator(inlet), Some(mail)) => {
+                Box::new(Inbox { mail, open_channels: self.channels_in(), inlet })
+            }
+            _ => unreachable!("a chain has an inbox unless it starts at a source"),
+        })
+    }
+
+    /// Builds `node` after all that follows it, so an operator opens after its consumers.
+    fn operator(&self, node: NodeId) -> Result<Built, Halt> {
+        let graph = self.head.job.graph.stream_graph();
+        let consumers = graph.outputs(node).iter().map(|&edge| self.consumer(edge));
+        let consumers = consumers.collect::<Result<_, _>>()?;
+        self.blueprint(node).build(self.context(node), self.doorbell.waker(), consumers)
+    }
+
+    fn consumer(&self, id: EdgeId) -> Result<AnyConsumer, Halt> {
+        let job = &self.head.job.graph;
+        let edge = job.stream_graph()[id];
+        if job.is_chained(id) {
+            return Ok(self.operator(edge.to)?.into_consumer());
+        }
+        let addresses = Arc::clone(&self.wiring.addresses[&edge.to]);
+        let receivers =
+            edge.ship.receivers_of(self.head.subtask, self.head.parallelism(), addresses.len());
+        let doorbell = Rc::clone(&self.doorbell);
+        let outlet =
+            Outlet::new(self.context(edge.from), doorbell, addresses, receivers, edge.side);
+        self.blueprint(edge.to).partitioners[edge.input].connect(id, outlet)
+    }
+
+    fn channels_in(&self) -> usize {
+        let graph = self.head.job.graph.stream_graph();
+        let (me, receivers) = (self.head.subtask, self.head.parallelism());
+        let channels = graph.inputs(self.head.node).iter().map(|&edge| {
+            let (ship, senders) = (graph[edge].ship, graph[graph[edge].from].parallelism());
+            (0..senders).filter(|&s| ship.receivers_of(s, senders, receivers).contains(&me)).count()
+        });
+        channels.sum()
+    }
+
+    fn blueprint(&self, node: NodeId) -> &Blueprint {
+        &self.wiring.blueprints[self.head.job.graph.stream_graph()[node].operator.0]
+    }
+
+    fn context(&self, node: NodeId) -> Context {
+        Context { node, ..self.head.clone() }
+    }
+}

@@ -1,0 +1,41 @@
+//! Runs a [`JobGraph`](nutkin_plan::JobGraph): a thread per chain and subtask, joined by channels.
+//!
+//! Beside the graph, [`launch`] takes a [`Blueprint`] per operator, which knows the record types
+//! and builds the operator for each subtask. `docs/architecture.md` follows a record through it.
+//!
+//! This crate knows nothing of the optimizer or of file formats.
+
+mod batch;
+mod blueprint;
+mod chain;
+mod config;
+mod context;
+mod error;
+mod exchange;
+mod feed;
+mod job;
+mod keyed;
+pub mod operators;
+mod source;
+
+pub use batch::Batch;
+pub use blueprint::Blueprint;
+pub use chain::{Collector, Operator, Output};
+pub use config::Config;
+pub use context::Context;
+pub use error::{BoxError, Error, Failure, Halt};
+pub use exchange::{ChannelSelector, ChannelSetup, Channels, Partitioner};
+pub use feed::Feed;
+pub use job::{
+    JobHandle, JobResult, MAX_CHANNELS, MAX_SUBTASKS, OperatorResult, SubtaskResult, launch,
+};
+pub use keyed::{ByRef, ByValue, Key, KeySelector, OwnedKey, State};
+pub use source::{Poll, Source, SourceReader};
+
+/// What a stream can carry: any value that can move to another thread.
+///
+/// Records are moved, never serialised. They need `Clone` only where a stream is forked or
+/// broadcast.
+pub trait Record: Send + 'static {}
+
+impl<T: Send + 'static> Record for T {}

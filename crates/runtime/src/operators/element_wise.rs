@@ -1,0 +1,62 @@
+//! Operators that look at one record at a time and keep nothing.
+
+use std::sync::Arc;
+
+use crate::{Batch, BoxError, Halt, Operator, Output, Record};
+
+/// Turns each record into one record.
+pub struct Map<U, F> {
+    function: Arc<F>,
+    mapped: Batch<U>,
+}
+
+impl<U, F> Map<U, F> {
+    /// Applies `function`.
+    pub fn new(function: Arc<F>) -> Self {
+        Self { function, mapped: Batch::default() }
+    }
+}
+
+impl<T, U: Record, F: Fn(T) -> U + 'static> Operator<T> for Map<U, F> {
+    type Out = U;
+    const PASSES_BATCHES: bool = true;
+
+    fn process(&mut self, batch: &mut Batch<T>, out: &mut Output<U>) -> Result<(), Halt> {
+        self.mapped.extend(batch.records.drain(..).map(&*self.function));
+        out.push(&mut self.mapped)
+    }
+}
+
+/// Keeps the records that a function accepts, in their own buffer.
+pub struct Filter<F>(pub Arc<F>);
+
+impl<T: Record, F: Fn(&T) -> bool + 'static> Operator<T> for Filter<F> {
+    type Out = T;
+    const PASSES_BATCHES: bool = true;
+
+    fn process(&mut self, batch: &mut Batch<T>, out: &mut Output<T>) -> Result<(), Halt> {
+        batch.records.retain(&*self.0);
+        out.push(batch)
+    }
+}
+
+/// Turns each record into any number of records, or fails.
+pub struct FlatMap<F>(pub Arc<F>);
+
+impl<T, I, F> Operator<T> for FlatMap<F>
+where
+    I: IntoIterator<Item: Record>,
+    F: Fn(T) -> Result<I, BoxError> + 'static,
+{
+    type Out = I::Item;
+
+    fn process(&mut self, batch: &mut Batch<T>, out: &mut Output<I::Item>) -> Result<(), Halt> {
+        let function = &*self.0;
+        for record in batch.records.drain(..) {
+            for result in function(record)? {
+                out.emit(result)?;
+            }
+        }
+        Ok(())
+    }
+}

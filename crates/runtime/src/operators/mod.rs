@@ -1,0 +1,13 @@
+//! The built-in operators. Each shares its user's function with the other subtasks by an `Arc`.
+
+mod aggregate;
+mod element_wise;
+mod process;
+mod rolling;
+mod sink;
+
+pub use aggregate::{AggregateFunction, Combine, Merge};
+pub use element_wise::{Filter, FlatMap, Map};
+pub use process::{Process, ProcessFunction};
+pub use rolling::{MapWithState, Reduce, Sum, Summable};
+pub use sink::{ReaderGone, Sink, SinkOperator};

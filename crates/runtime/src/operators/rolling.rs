@@ -1,0 +1,147 @@
+//! Keyed operators that emit a record for each record.
+
+use std::sync::Arc;
+
+use crate::keyed::Table;
+use crate::{Batch, BoxError, Halt, KeySelector, Operator, Output, OwnedKey, Record, State};
+
+/// A value per key, and the function that updates it.
+struct Keyed<T, S: KeySelector<T>, V, F> {
+    key: Arc<S>,
+    function: Arc<F>,
+    table: Table<OwnedKey<T, S>, V>,
+}
+
+impl<T, S: KeySelector<T>, V, F> Keyed<T, S, V, F> {
+    fn new(key: Arc<S>, function: Arc<F>) -> Self {
+        Self { key, function, table: Table::new() }
+    }
+
+    fn begin(&mut self, batch: &Batch<T>) -> (&S, &F, &mut Table<OwnedKey<T, S>, V>) {
+        self.table.begin_keyed(batch.records(), &*self.key);
+        (&self.key, &self.function, &mut self.table)
+    }
+}
+
+/// Folds each record into the first record of its key, and emits a copy of the result.
+pub struct Reduce<T, S: KeySelector<T>, F>(Keyed<T, S, T, F>);
+
+impl<T, S: KeySelector<T>, F> Reduce<T, S, F> {
+    /// Reduces with `function`.
+    pub fn new(key: Arc<S>, function: Arc<F>) -> Self {
+        Self(Keyed::new(key, function))
+    }
+}
+
+impl<T, S, F> Operator<T> for Reduce<T, S, F>
+where
+    T: State + Clone,
+    S: KeySelector<T>,
+    F: Fn(&mut T, T) -> Result<(), BoxError> + 'static,
+{
+    type Out = T;
+
+    fn process(&mut self, batch: &mut Batch<T>, out: &mut Output<T>) -> Result<(), Halt> {
+        let (key, reduce, table) = self.0.begin(batch);
+        for (position, record) in batch.records.drain(..).enumerate() {
+            let found = key
+                .with_key(&record, |key| table.find(position, key).ok_or_else(|| key.to_owned()));
+            let entry = match found {
+                Ok(entry) => reduce(table.value(entry), record).map(|()| entry)?,
+                Err(new_key) => table.insert(position, new_key, record),
+            };
+            out.emit(table.value(entry).clone())?;
+        }
+        Ok(())
+    }
+}
+
+/// A number that `sum` can add up: any integer or float.
+pub trait Summable: State + Copy + Default {
+    /// The sum, or `None` if it overflows.
+    fn checked_sum(self, other: Self) -> Option<Self>;
+}
+
+macro_rules! summable {
+    ($sum:expr => $($number:ty)*) => {$(
+        impl Summable for $number {
+            #[inline]
+            fn checked_sum(self, other: Self) -> Option<Self> {
+                $sum(self, other)
+            }
+        }
+    )*};
+}
+
+summable!(Self::checked_add => u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize);
+summable!(|a, b| Some(a + b) => f32 f64);
+
+/// Overwrites a field of each record with the total of that field for its key. Records stay in
+/// their buffer, and none is copied.
+pub struct Sum<T, S: KeySelector<T>, N, F>(Keyed<T, S, N, F>);
+
+impl<T, S: KeySelector<T>, N, F> Sum<T, S, N, F> {
+    /// Sums the field that `field` points to.
+    pub fn new(key: Arc<S>, field: Arc<F>) -> Self {
+        Self(Keyed::new(key, field))
+    }
+}
+
+impl<T: Record, S, N, F> Operator<T> for Sum<T, S, N, F>
+where
+    S: KeySelector<T>,
+    N: Summable,
+    F: Fn(&mut T) -> &mut N + 'static,
+{
+    type Out = T;
+    const PASSES_BATCHES: bool = true;
+
+    fn process(&mut self, batch: &mut Batch<T>, out: &mut Output<T>) -> Result<(), Halt> {
+        let (key, field, table) = self.0.begin(batch);
+        for (position, record) in batch.records.iter_mut().enumerate() {
+            let entry = key.with_key(record, |key| table.find_or_insert(position, key, N::default));
+            let (total, field) = (table.value(entry), field(record));
+            *total = total.checked_sum(*field).ok_or_else(overflow::<N>)?;
+            *field = *total;
+        }
+        out.push(batch)
+    }
+}
+
+#[cold]
+fn overflow<N>() -> BoxError {
+    format!("the sum overflows {}", std::any::type_name::<N>()).into()
+}
+
+/// Maps each record with the state of its key, and forgets a key whose state is left as `None`.
+pub struct MapWithState<T, S: KeySelector<T>, V, F>(Keyed<T, S, Option<V>, F>);
+
+impl<T, S: KeySelector<T>, V, F> MapWithState<T, S, V, F> {
+    /// Maps with `function`.
+    pub fn new(key: Arc<S>, function: Arc<F>) -> Self {
+        Self(Keyed::new(key, function))
+    }
+}
+
+impl<T: Record, U: Record, S, V, F> Operator<T> for MapWithState<T, S, V, F>
+where
+    S: KeySelector<T>,
+    V: State,
+    F: Fn(&mut Option<V>, T) -> Result<U, BoxError> + 'static,
+{
+    type Out = U;
+
+    fn process(&mut self, batch: &mut Batch<T>, out: &mut Output<U>) -> Result<(), Halt> {
+        let (key, map, table) = self.0.begin(batch);
+        for (position, record) in batch.records.drain(..).enumerate() {
+            let entry = key.with_key(&record, |key| table.find_or_insert(position, key, || None));
+            let state = table.value(entry);
+            let mapped = map(state, record)?;
+            if state.is_none() {
+                table.remove(position, entry);
+            }
+            out.emit(mapped)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,162 @@
+//! Where records leave a job.
+
+use std::convert::Infallible;
+
+use crate::job::Commit;
+use crate::{Batch, BoxError, Context, Halt, Operator, Output};
+
+/// Takes the records of one subtask out of the job. An error from any method fails the job.
+///
+/// The calls come in this order: `open`; `write` and `flush`; `finish` if the subtask's input ends;
+/// `commit` if the whole job succeeds; `close`.
+///
+/// ```
+/// # use nutkin_runtime::{BoxError, Context, operators::Sink};
+/// use std::fs::File;
+/// use std::io::{BufWriter, Write};
+///
+/// /// Writes one file per subtask.
+/// #[derive(Default)]
+/// struct Parts(Option<BufWriter<File>>);
+///
+/// impl Sink<String> for Parts {
+///     fn open(&mut self, context: &Context) -> Result<(), BoxError> {
+///         let file = File::create_new(format!("part-{}", context.subtask_index()))?;
+///         self.0 = Some(BufWriter::new(file));
+///         Ok(())
+///     }
+///
+///     fn write(&mut self, line: String) -> Result<(), BoxError> {
+///         Ok(writeln!(self.0.as_mut().expect("open came first"), "{line}")?)
+///     }
+///
+///     fn flush(&mut self) -> Result<(), BoxError> {
+///         Ok(self.0.as_mut().expect("open came first").flush()?)
+///     }
+/// }
+/// ```
+pub trait Sink<T>: Send + 'static {
+    /// Called before any record.
+    fn open(&mut self, _context: &Context) -> Result<(), BoxError> {
+        Ok(())
+    }
+
+    /// Takes one record. While it blocks, the job's sources are held back.
+    fn write(&mut self, record: T) -> Result<(), BoxError>;
+
+    /// Passes on buffered records. Called before the subtask waits for input, every flush interval
+    /// while it is busy, and before `finish`.
+    fn flush(&mut self) -> Result<(), BoxError> {
+        Ok(())
+    }
+
+    /// Called when this subtask's input has ended. Other subtasks can still fail the job.
+    fn finish(&mut self) -> Result<(), BoxError> {
+        Ok(())
+    }
+
+    /// Called when every subtask of the job has succeeded: the place to make results visible.
+    /// Sinks commit one after another, and none after one that fails.
+    fn commit(&mut self) -> Result<(), BoxError> {
+        Ok(())
+    }
+
+    /// Called last whenever `open` was called, also after an error or a panic.
+    fn close(&mut self) -> Result<(), BoxError> {
+        Ok(())
+    }
+}
+
+/// The error with which a [`Sink`]'s `write` or `flush` says that nobody reads its output any more,
+/// as when a pipe is closed.
+///
+/// It does not fail the job. The sink is only closed from then on, and when no other sink wants
+/// records, the job ends as a success.
+///
+/// ```
+/// # use nutkin_runtime::{BoxError, operators::ReaderGone};
+/// fn write(to: &std::sync::mpsc::SyncSender<u64>, record: u64) -> Result<(), BoxError> {
+///     Ok(to.send(record).map_err(|_| ReaderGone)?)
+/// }
+/// ```
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+#[error("the reader of this sink has gone away")]
+pub struct ReaderGone;
+
+/// Runs a [`Sink`].
+pub struct SinkOperator<S> {
+    /// `None` once it is closed, or waits for the end of the job.
+    sink: Option<S>,
+    context: Option<Context>,
+}
+
+impl<S> SinkOperator<S> {
+    /// Writes to `sink`.
+    pub fn new(sink: S) -> Self {
+        Self { sink: Some(sink), context: None }
+    }
+
+    #[inline]
+    fn attempt<T>(
+        &mut self,
+        step: impl FnOnce(&mut S) -> Result<(), BoxError>,
+    ) -> Result<(), BoxError>
+    where
+        S: Sink<T>,
+    {
+        match (self.sink.as_mut().map_or(Ok(()), step), &self.context) {
+            (Err(error), Some(context)) if error.is::<ReaderGone>() => {
+                context.job.reader_gone(context.node);
+                self.close()
+            }
+            (result, _) => result,
+        }
+    }
+}
+
+impl<T, S: Sink<T>> Operator<T> for SinkOperator<S> {
+    type Out = Infallible;
+
+    fn open(&mut self, context: &Context) -> Result<(), BoxError> {
+        self.context = Some(context.clone());
+        self.attempt(|sink| sink.open(context))
+    }
+
+    fn process(&mut self, batch: &mut Batch<T>, _: &mut Output<Infallible>) -> Result<(), Halt> {
+        let records = batch.records.drain(..);
+        Ok(self.attempt(|sink| write_all(sink, records))?)
+    }
+
+    fn flush(&mut self) -> Result<(), BoxError> {
+        self.attempt(S::flush)
+    }
+
+    fn finish(&mut self, _: &mut Output<Infallible>) -> Result<(), Halt> {
+        self.attempt(|sink| sink.flush().and_then(|()| sink.finish()))?;
+        if let (Some(sink), Some(context)) = (self.sink.take(), &self.context) {
+            context.job.defer(commit_and_close(sink, context.clone()));
+        }
+        Ok(())
+    }
+
+    fn close(&mut self) -> Result<(), BoxError> {
+        self.sink.take().map_or(Ok(()), |mut sink| sink.close())
+    }
+}
+
+/// Not inlined, so that the compiler knows that only this loop reaches `sink`, and can keep its
+/// fields in registers.
+#[inline(never)]
+fn write_all<T>(sink: &mut impl Sink<T>, mut records: std::vec::Drain<T>) -> Result<(), BoxError> {
+    records.try_for_each(|record| sink.write(record))
+}
+
+fn commit_and_close<T>(mut sink: impl Sink<T>, context: Context) -> Commit {
+    // The guards tell the job of any error.
+    Box::new(move |succeeded| {
+        if succeeded {
+            let _ = context.guard(|| Ok(sink.commit()?));
+        }
+        let _ = context.guard(move || Ok(sink.close()?));
+    })
+}

@@ -1,0 +1,43 @@
+//! Where records come from.
+
+use std::task::Waker;
+
+use crate::{Batch, BoxError, Context, Record};
+
+/// An input of a job, shared by the subtasks that read it.
+pub trait Source: Send + Sync + 'static {
+    /// What reads one subtask's share.
+    type Reader: SourceReader;
+
+    /// Looks at the input once, before any subtask starts. An error keeps the job from starting.
+    fn prepare(&mut self) -> Result<(), BoxError> {
+        Ok(())
+    }
+
+    /// Opens the share of one subtask. The reader wakes `waker` when it has records again after
+    /// [`Poll::Pending`].
+    fn reader(&self, context: &Context, waker: Waker) -> Result<Self::Reader, BoxError>;
+}
+
+/// One subtask's share of a [`Source`].
+pub trait SourceReader: 'static {
+    /// What it reads.
+    type Record: Record;
+
+    /// Adds at most `room` records to `batch`, which is empty.
+    ///
+    /// It must not wait for input, because its subtask would sit on a partly filled batch and miss
+    /// a cancel. What blocks runs behind a [`Feed`](crate::Feed).
+    fn poll(&mut self, batch: &mut Batch<Self::Record>, room: usize) -> Result<Poll, BoxError>;
+}
+
+/// What to do after asking an input for records.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Poll {
+    /// Ask again.
+    More,
+    /// Ask again after a wake-up.
+    Pending,
+    /// The input has ended.
+    Finished,
+}
