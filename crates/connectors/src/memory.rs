@@ -4,7 +4,9 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::task::Waker;
 
-use nutkin_runtime::{Batch, BoxError, Context, Feed, Poll, Record, Source, SourceReader};
+use nutkin_runtime::{
+    Batch, BoxError, Context, Feed, Poll, Record, Source, SourceReader, vectorized,
+};
 use parking_lot::Mutex;
 
 /// A value that a source hands to its only subtask.
@@ -117,7 +119,12 @@ impl<T: Record, F: Fn(u64) -> T + 'static> SourceReader for Generator<F> {
     fn poll(&mut self, batch: &mut Batch<T>, room: usize) -> Result<Poll, BoxError> {
         let Range { start, end } = self.indices;
         self.indices.start = end.min(start.saturating_add(room as u64));
-        batch.extend((start..self.indices.start).map(&*self.function));
+        let (indices, function) = (start..self.indices.start, &*self.function);
+        vectorized(
+            batch,
+            #[inline(always)]
+            |batch| batch.extend(indices.map(function)),
+        );
         Ok(if self.indices.is_empty() { Poll::Finished } else { Poll::More })
     }
 }

@@ -38,6 +38,12 @@ impl<T> Batch<T> {
         self.records.push(record);
     }
 
+    /// Adds `record`, and lends it to be filled in where it lies.
+    #[inline]
+    pub fn push_mut(&mut self, record: T) -> &mut T {
+        self.records.push_mut(record)
+    }
+
     /// Takes the last record out.
     pub fn pop(&mut self) -> Option<T> {
         self.records.pop()

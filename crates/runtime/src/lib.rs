@@ -10,6 +10,7 @@ mod blueprint;
 mod chain;
 mod config;
 mod context;
+mod drain;
 mod error;
 mod exchange;
 mod feed;
@@ -17,6 +18,7 @@ mod job;
 mod keyed;
 pub mod operators;
 mod source;
+mod vectorize;
 
 pub use batch::Batch;
 pub use blueprint::Blueprint;
@@ -31,6 +33,7 @@ pub use job::{
 };
 pub use keyed::{ByRef, ByValue, Key, KeySelector, OwnedKey, State};
 pub use source::{Poll, Source, SourceReader};
+pub use vectorize::vectorized;
 
 /// What a stream can carry: any value that can move to another thread.
 ///

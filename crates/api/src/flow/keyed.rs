@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use nutkin_plan::OperatorKind;
-use nutkin_runtime::operators::{Combine, MapWithState, Merge, Reduce, Sum};
-use nutkin_runtime::{Blueprint, ByRef, Operator, Partitioner};
+use nutkin_runtime::operators::{Combine, MapWithState, Merge, PairKey, Reduce, Sum};
+use nutkin_runtime::{Blueprint, Operator, Partitioner};
 
 use super::{DataStream, KeyedStream};
 use crate::functions::{Fold, ok};
@@ -217,11 +217,7 @@ impl<T: Record, S: KeySelector<T>> KeyedStream<T, S> {
         let partials: DataStream<(OwnedKey<T, S>, A::Accumulator)> =
             partials.reduce(DataStream::union).expect("a stream has an edge");
         partials
-            .keyed(ByRef(key_of_pair))
+            .keyed(PairKey)
             .transform(name, function, |function| Merge::new(Arc::clone(&*function)))
     }
-}
-
-fn key_of_pair<K, V>(pair: &(K, V)) -> &K {
-    &pair.0
 }

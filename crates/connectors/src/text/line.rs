@@ -30,6 +30,17 @@ enum Text {
 }
 
 impl Line {
+    pub(super) const EMPTY: Self = Self(Text::Short(ArrayString::new_const()));
+
+    /// Fills an empty line where it lies. Moving one just after its bytes were copied is slow.
+    #[inline]
+    pub(super) fn fill(&mut self, text: &str) {
+        match &mut self.0 {
+            Text::Short(short) if text.len() <= INLINE_BYTES => short.push_str(text),
+            other => *other = Text::Long(text.into()),
+        }
+    }
+
     /// The text.
     #[inline]
     pub fn as_str(&self) -> &str {
@@ -43,7 +54,9 @@ impl Line {
 impl From<&str> for Line {
     #[inline]
     fn from(text: &str) -> Self {
-        Self(ArrayString::from(text).map_or_else(|_| Text::Long(text.into()), Text::Short))
+        let mut line = Self::EMPTY;
+        line.fill(text);
+        line
     }
 }
 

@@ -126,7 +126,7 @@ impl OpenSplit {
             let Some(block) = block else { return Ok(otherwise) };
             self.cutter.load(block?)?;
         }
-        self.cutter.cut(room, |line| batch.push(line.into()))?;
+        self.cutter.cut(room, |line| batch.push_mut(Line::EMPTY).fill(line))?;
         Ok(Poll::More)
     }
 

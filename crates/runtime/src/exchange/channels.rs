@@ -1,10 +1,10 @@
 //! Gathers routed records into a batch per receiver.
 
-use std::vec::Drain;
-
 use super::split::split_in_two;
 use super::transport::{Outlet, Parcel, Transport};
-use crate::{Batch, Halt, Record};
+use crate::drain::Drain;
+use crate::vectorize::map_into;
+use crate::{Batch, Halt, Record, vectorized};
 
 /// A sender fills this many full-size batches at most, however many channels it has.
 const FILLING_BATCHES: usize = 4;
@@ -82,13 +82,9 @@ impl<T: Record> Channels<T> {
     ) -> Result<(), Halt> {
         let count = self.count();
         self.scatter_chunks(batch, |records, choices| {
-            for (record, choice) in records.iter().zip(choices) {
-                *choice = select(record);
-                if *choice >= count {
-                    return Err(no_such_channel(*choice, count));
-                }
-            }
-            Ok(())
+            map_into(records, choices, &mut select);
+            let highest = highest(choices);
+            if highest < count { Ok(()) } else { Err(no_such_channel(highest, count)) }
         })
     }
 
@@ -148,10 +144,10 @@ impl<T: Record> Channels<T> {
             }
             self.send_all(0, batch)?;
         } else {
-            let mut records = batch.records.drain(..);
-            while records.len() > 0 {
-                let choices = &mut choices[..records.len().min(CHUNK)];
-                choose(&records.as_slice()[..choices.len()], choices)?;
+            let mut records = batch.drain();
+            while !records.rest().is_empty() {
+                let choices = &mut choices[..records.rest().len().min(CHUNK)];
+                choose(&records.rest()[..choices.len()], choices)?;
                 self.distribute(&mut records, choices)?;
             }
         }
@@ -166,7 +162,7 @@ impl<T: Record> Channels<T> {
                 [first, second] => {
                     let moved = choices.len().min(first.free()).min(second.free());
                     let (first, second) = (&mut first.batch.records, &mut second.batch.records);
-                    split_in_two(records, &choices[..moved], first, second);
+                    split_in_two(records.split_off(moved), &choices[..moved], first, second);
                     moved
                 }
                 lanes => move_until_full(records, choices, lanes),
@@ -214,11 +210,20 @@ impl<T: Record> Channels<T> {
     }
 }
 
+fn highest(choices: &mut [usize]) -> usize {
+    vectorized(
+        choices,
+        #[inline(always)]
+        |choices| choices.iter().copied().fold(0, usize::max),
+    )
+}
+
 /// Returns how many records it moved.
+#[inline(never)]
 fn move_until_full<T>(records: &mut Drain<T>, choices: &[usize], lanes: &mut [Lane<T>]) -> usize {
-    let filled_a_lane = choices.iter().zip(records).position(|(&channel, record)| {
+    let filled_a_lane = choices.iter().position(|&channel| {
         let lane = &mut lanes[channel];
-        lane.batch.push(record);
+        lane.batch.push(records.take());
         lane.is_full()
     });
     filled_a_lane.map_or(choices.len(), |last| last + 1)

@@ -145,16 +145,25 @@ impl<T: Record, S: KeySelector<T>> ChannelSelector<T> for ByKeyGroup<S> {
 
     #[inline]
     fn select_channel(&mut self, record: &T) -> usize {
-        let hash = self.key.with_key(record, routing_hash);
-        self.groups.subtask_of(self.groups.group_of(hash))
+        channel_of(&*self.key, self.groups, record)
     }
 
     fn route(&mut self, batch: &mut Batch<T>, channels: &mut Channels<T>) -> Result<(), Halt> {
         if channels.count() == 1 {
             return channels.send_all(0, batch);
         }
-        channels.scatter(batch, |record| self.select_channel(record))
+        let (key, groups) = (&*self.key, self.groups);
+        channels.scatter(
+            batch,
+            #[inline(always)]
+            move |record| channel_of(key, groups, record),
+        )
     }
+}
+
+#[inline(always)]
+fn channel_of<T>(key: &impl KeySelector<T>, groups: KeyGroups, record: &T) -> usize {
+    groups.subtask_of(groups.group_of(key.with_key(record, routing_hash)))
 }
 
 /// CUSTOM, from a function of the record and the number of channels.

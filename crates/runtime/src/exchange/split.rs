@@ -5,33 +5,35 @@
 #![allow(unsafe_code)]
 
 use std::hint::select_unpredictable;
-use std::vec::Drain;
 
-/// Moves the next record to `first` for each even entry of `sides`, and to `second` for each odd one.
+use crate::drain::Drain;
+
+/// Moves each record to `first` if its entry of `sides` is even, and to `second` if it is odd.
+#[inline(never)]
 pub(super) fn split_in_two<T>(
-    records: &mut Drain<T>,
+    mut records: Drain<T>,
     sides: &[usize],
     first: &mut Vec<T>,
     second: &mut Vec<T>,
 ) {
-    let count = sides.len().min(records.len());
-    first.reserve(count);
-    second.reserve(count);
+    assert_eq!(records.rest().len(), sides.len());
+    first.reserve(sides.len());
+    second.reserve(sides.len());
     let (first_start, second_start) = (first.as_mut_ptr(), second.as_mut_ptr());
     let (mut first_len, mut second_len) = (first.len(), second.len());
-    // SAFETY: `count` is at most the number of records left, so `next` gives one each time. Each
-    // round adds one to one length, so neither passes what was reserved, and each slot below a new
-    // length is written once. Nothing in the loop can panic, so the lengths are always set.
-    unsafe {
-        for side in &sides[..count] {
-            let side = side & 1;
+    for side in sides {
+        let side = side & 1;
+        // SAFETY: each round adds one to one length, so neither passes what was reserved.
+        unsafe {
             let (first_end, second_end) =
                 (first_start.add(first_len), second_start.add(second_len));
-            let end = select_unpredictable(side == 0, first_end, second_end);
-            end.write(records.next().unwrap_unchecked());
-            first_len += 1 - side;
-            second_len += side;
+            select_unpredictable(side == 0, first_end, second_end).write(records.take());
         }
+        first_len += 1 - side;
+        second_len += side;
+    }
+    // SAFETY: the loop wrote each slot from an old length up to the new one.
+    unsafe {
         first.set_len(first_len);
         second.set_len(second_len);
     }
@@ -40,30 +42,25 @@ pub(super) fn split_in_two<T>(
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::Batch;
 
-    fn split<T>(mut records: Vec<T>, sides: &[usize]) -> [Vec<T>; 3] {
-        let (mut first, mut second) = (Vec::new(), Vec::new());
-        let mut drain = records.drain(..);
+    fn split<T>(records: Vec<T>, sides: &[usize]) -> [Vec<T>; 2] {
+        let (mut batch, mut first, mut second) = (Batch { records }, Vec::new(), Vec::new());
+        let mut drain = batch.drain();
         for sides in sides.chunks(2) {
-            split_in_two(&mut drain, sides, &mut first, &mut second);
+            split_in_two(drain.split_off(sides.len()), sides, &mut first, &mut second);
         }
-        [first, second, drain.collect()]
+        [first, second]
     }
 
     #[test]
-    fn keeps_the_order_and_leaves_the_rest() {
-        let records = ["a", "b", "c", "d", "e", "f"].map(String::from).to_vec();
-        let [first, second, rest] = split(records, &[1, 0, 0, 1, 0]);
-        assert_eq!([first.concat(), second.concat(), rest.concat()], ["bce", "ad", "f"]);
-    }
-
-    #[test]
-    fn stops_when_the_records_run_out() {
-        assert_eq!(split(vec![7u8], &[1, 1, 1]), [vec![], vec![7], vec![]]);
+    fn keeps_the_order_and_appends() {
+        let records = ["a", "b", "c", "d", "e"].map(String::from).to_vec();
+        assert_eq!(split(records, &[1, 0, 0, 1, 0]).map(|side| side.concat()), ["bce", "ad"]);
     }
 
     #[test]
     fn counts_records_of_no_size() {
-        assert_eq!(split(vec![(); 4], &[0, 1, 1]).map(|part| part.len()), [1, 2, 1]);
+        assert_eq!(split(vec![(); 3], &[0, 1, 1]).map(|side| side.len()), [1, 2]);
     }
 }

@@ -62,13 +62,3 @@ impl<T, K: ?Sized + Key, F: Fn(&T) -> &K + Send + Sync + 'static> KeySelector<T>
         then(self.0(record))
     }
 }
-
-/// The hash that decides a key's group. Its seeds are fixed, so that runs repeat.
-///
-/// Tables must not use it: the keys of one subtask agree in its top bits, and would crowd into a
-/// part of the table.
-#[inline(always)]
-pub(crate) fn routing_hash<K: ?Sized + Hash>(key: &K) -> u32 {
-    const HASHER: ahash::RandomState = ahash::RandomState::with_seeds(0x6e75, 0x746b, 0x696e, 1);
-    (HASHER.hash_one(key) >> 32) as u32
-}

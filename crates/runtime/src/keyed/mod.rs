@@ -1,9 +1,11 @@
 //! Keys, and the table in which keyed operators keep a value per key.
 
+mod hash;
 mod key;
 mod prefetch;
+mod slots;
 mod table;
 
-pub(crate) use key::routing_hash;
+pub(crate) use hash::routing_hash;
 pub use key::{ByRef, ByValue, Key, KeySelector, OwnedKey, State};
 pub(crate) use table::Table;

@@ -1,8 +1,8 @@
 //! A hash table that looks up a batch at a time.
 //!
-//! A large table misses the cache twice per key. Knowing the hashes of a whole batch, this one
-//! fetches the memory of later records while it handles the current one, which a general hash map
-//! cannot do.
+//! A large table misses the cache twice per key. This one hashes a whole batch, then probes for the
+//! whole batch, and only then compares keys. So each loop can fetch the memory of later records while
+//! it handles the current one, which a general hash map cannot do.
 //!
 //! Entries lie densely, in order of insertion, so their order does not depend on the random seed.
 //! They are found through slots, by linear probing.
@@ -11,64 +11,53 @@ use std::borrow::Borrow;
 use std::hash::Hash;
 
 use super::KeySelector;
+use super::hash::KeyHasher;
 use super::prefetch::prefetch;
+use super::slots::Slots;
+use crate::vectorize::map_into;
 
-/// How many records ahead a slot is fetched. Its entry is fetched half as far ahead.
-const LOOKAHEAD: usize = 32;
-
-/// Up to this many slots the table is in the cache. It is then kept sparser, so that a lookup
-/// nearly always ends at its first slot and branches predictably.
-const CACHED_SLOTS: usize = 1 << 15;
-
-const FIRST_SLOTS: usize = 64;
-
-/// An entry's hash in the high half, and its index plus one in the low half; 0 if empty.
-type Slot = u64;
-
-fn slot(hash: u32, entry: usize) -> Slot {
-    u64::from(hash) << 32 | (entry as u64 + 1)
-}
-
-fn hash_in(slot: Slot) -> u32 {
-    (slot >> 32) as u32
-}
-
-fn entry_in(slot: Slot) -> usize {
-    (slot as u32).wrapping_sub(1) as usize
-}
+/// How many records ahead an entry is fetched.
+const LOOKAHEAD: usize = 16;
 
 pub(crate) struct Table<K, V> {
     entries: Vec<(K, V)>,
-    /// A power of two of them. A probe starts at the top bits of the hash.
-    slots: Vec<Slot>,
-    hasher: ahash::RandomState,
-    /// The hashes of the current batch.
+    slots: Slots,
+    hasher: KeyHasher,
+    /// Per record of the current batch, the hash of its key.
     hashes: Vec<u32>,
+    /// Per record, the entry that its key probably had when the batch began.
+    guesses: Vec<u32>,
 }
 
 impl<K: Hash + Eq, V> Table<K, V> {
     pub(crate) fn new() -> Self {
-        let (slots, hasher) = (vec![0; FIRST_SLOTS], ahash::RandomState::new());
-        Self { entries: Vec::new(), slots, hasher, hashes: Vec::new() }
+        let (slots, hasher) = (Slots::new(), KeyHasher::random());
+        Self { entries: Vec::new(), slots, hasher, hashes: Vec::new(), guesses: Vec::new() }
     }
 
     pub(crate) fn len(&self) -> usize {
         self.entries.len()
     }
 
-    /// Starts a batch. `hash` passes the key of a record to [`KeyHasher::hash`]. Until the next
-    /// batch, a key is given together with the `position` of its record in `records`.
-    #[inline]
-    pub(crate) fn begin<T>(&mut self, records: &[T], hash: impl Fn(&T, &KeyHasher) -> u32) {
-        let hasher = KeyHasher(self.hasher.clone());
-        self.hashes.clear();
-        self.hashes.extend(records.iter().map(|record| hash(record, &hasher)));
-    }
-
-    /// Starts a batch whose keys `key` gives.
-    #[inline]
-    pub(crate) fn begin_keyed<T>(&mut self, records: &[T], key: &impl KeySelector<T>) {
-        self.begin(records, |record, hasher| key.with_key(record, |key| hasher.hash(key)));
+    /// Starts a batch. Until the next one, a key is given together with the `position` of its record
+    /// in `records`.
+    pub(crate) fn begin<T>(&mut self, records: &[T], key: &impl KeySelector<T>) {
+        self.hashes.resize(records.len(), 0);
+        let hasher = &self.hasher;
+        map_into(
+            records,
+            &mut self.hashes,
+            #[inline(always)]
+            |record| {
+                key.with_key(
+                    record,
+                    #[inline(always)]
+                    |key| hasher.hash(key),
+                )
+            },
+        );
+        self.guesses.resize(records.len() + LOOKAHEAD, 0);
+        self.slots.guess_each(&self.hashes, &mut self.guesses);
     }
 
     /// The index of the entry for `key`.
@@ -77,27 +66,26 @@ impl<K: Hash + Eq, V> Table<K, V> {
     where
         K: Borrow<Q>,
     {
-        if self.slots.len() > CACHED_SLOTS
-            && let Some(ahead) = self.hashes.get(position..=position + LOOKAHEAD)
-        {
-            prefetch(&self.slots, self.home(ahead[LOOKAHEAD]));
-            prefetch(&self.entries, entry_in(self.slots[self.home(ahead[LOOKAHEAD / 2])]));
+        prefetch(&self.entries, self.guesses[position + LOOKAHEAD] as usize);
+        let guess = self.guesses[position] as usize;
+        match self.entries.get(guess) {
+            Some((found, _)) if found.borrow() == key => Some(guess),
+            _ => self.probe(position, key),
         }
-        let hash = self.hashes[position];
-        let mut at = self.home(hash);
-        loop {
-            let slot = self.slots[at];
-            if hash_in(slot) == hash
-                && let Some((found, _)) = self.entries.get(entry_in(slot))
-                && found.borrow() == key
-            {
-                return Some(entry_in(slot));
-            }
-            if slot == 0 {
-                return None;
-            }
-            at = self.after(at);
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn probe<Q: ?Sized + Eq>(&self, position: usize, key: &Q) -> Option<usize>
+    where
+        K: Borrow<Q>,
+    {
+        if let Some(&later) = self.hashes.get(position + LOOKAHEAD) {
+            self.slots.prefetch(later);
         }
+        self.slots
+            .entries_with(self.hashes[position])
+            .find(|&it| self.entries[it].0.borrow() == key)
     }
 
     /// The index of the entry for `key`, which is copied only if it is new.
@@ -122,11 +110,7 @@ impl<K: Hash + Eq, V> Table<K, V> {
     #[inline(never)]
     pub(crate) fn insert(&mut self, position: usize, key: K, value: V) -> usize {
         let entry = self.entries.len();
-        let slots_per_entry = if self.slots.len() < CACHED_SLOTS { 16 } else { 2 };
-        if entry * slots_per_entry >= self.slots.len() {
-            self.grow();
-        }
-        self.place(slot(self.hashes[position], entry));
+        self.slots.insert(self.hashes[position], entry);
         self.entries.push((key, value));
         entry
     }
@@ -138,78 +122,17 @@ impl<K: Hash + Eq, V> Table<K, V> {
 
     /// Removes the entry that was found for `position`. The last entry takes its index.
     pub(crate) fn remove(&mut self, position: usize, entry: usize) {
-        let mut hole = self.slot_of(self.hashes[position], entry);
-        // Close the hole, so that no probe ends before it has passed all its slots.
-        let mut at = self.after(hole);
-        while self.slots[at] != 0 {
-            let distance = |from: usize| at.wrapping_sub(from) & (self.slots.len() - 1);
-            if distance(self.home(hash_in(self.slots[at]))) >= distance(hole) {
-                self.slots[hole] = self.slots[at];
-                hole = at;
-            }
-            at = self.after(at);
-        }
-        self.slots[hole] = 0;
-
+        self.slots.remove(self.hashes[position], entry);
         self.entries.swap_remove(entry);
         if let Some((moved, _)) = self.entries.get(entry) {
-            let hash = KeyHasher(self.hasher.clone()).hash(moved);
-            let at = self.slot_of(hash, self.entries.len());
-            self.slots[at] = slot(hash, entry);
+            self.slots.renumber(self.hasher.hash(moved), self.entries.len(), entry);
         }
     }
 
     /// Takes all the entries out, in order of insertion.
     pub(crate) fn drain(&mut self) -> impl Iterator<Item = (K, V)> {
-        self.slots.fill(0);
+        self.slots.clear();
         self.entries.drain(..)
-    }
-
-    #[inline(always)]
-    fn home(&self, hash: u32) -> usize {
-        ((u64::from(hash) * self.slots.len() as u64) >> 32) as usize
-    }
-
-    #[inline(always)]
-    fn after(&self, at: usize) -> usize {
-        (at + 1) & (self.slots.len() - 1)
-    }
-
-    fn slot_of(&self, hash: u32, entry: usize) -> usize {
-        let mut at = self.home(hash);
-        while self.slots[at] != slot(hash, entry) {
-            assert_ne!(self.slots[at], 0, "a key's hash has changed");
-            at = self.after(at);
-        }
-        at
-    }
-
-    fn place(&mut self, slot: Slot) {
-        let mut at = self.home(hash_in(slot));
-        while self.slots[at] != 0 {
-            at = self.after(at);
-        }
-        self.slots[at] = slot;
-    }
-
-    /// Slots lie nearly in order of their hashes, so this reads and writes memory in sequence and
-    /// touches no key.
-    #[cold]
-    fn grow(&mut self) {
-        assert!(self.entries.len() < 1 << 31, "a subtask holds at most 2^31 keys");
-        let doubled = vec![0; self.slots.len() * 2];
-        let old = std::mem::replace(&mut self.slots, doubled);
-        old.into_iter().filter(|&slot| slot != 0).for_each(|slot| self.place(slot));
-    }
-}
-
-/// Hashes keys for one table, with a random seed.
-pub(crate) struct KeyHasher(ahash::RandomState);
-
-impl KeyHasher {
-    #[inline(always)]
-    pub(crate) fn hash<Q: ?Sized + Hash>(&self, key: &Q) -> u32 {
-        (self.0.hash_one(key) >> 32) as u32
     }
 }
 
@@ -220,7 +143,7 @@ mod tests {
     use super::*;
 
     /// A key whose hash collides with those of its neighbours.
-    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
     struct Clumsy(u32);
 
     impl Hash for Clumsy {
@@ -237,7 +160,7 @@ mod tests {
             for _ in 0..400 {
                 let keys: Vec<_> =
                     (0..rng.u32(..500)).map(|_| Clumsy(rng.u32(..distinct))).collect();
-                table.begin(&keys, |key, hasher| hasher.hash(key));
+                table.begin(&keys, &crate::ByValue(|key: &Clumsy| *key));
                 for (position, key) in keys.iter().enumerate() {
                     let entry = table.find_or_insert(position, key, || 0);
                     let expected = model.entry(*key).or_insert(0);

@@ -4,7 +4,7 @@ use std::hash::Hash;
 use std::sync::Arc;
 
 use crate::keyed::Table;
-use crate::{Batch, BoxError, Halt, KeySelector, Operator, Output, OwnedKey, Record, State};
+use crate::{Batch, BoxError, Halt, Key, KeySelector, Operator, Output, OwnedKey, Record, State};
 
 /// Sums up the records of a key in an accumulator.
 ///
@@ -95,7 +95,7 @@ impl<T: Record, S: KeySelector<T>, A: AggregateFunction<T>> Operator<T> for Comb
         let (key, function, table) = (&*self.key, &*self.function, &mut self.table);
         if self.records_to_bypass > 0 {
             self.records_to_bypass = self.records_to_bypass.saturating_sub(batch.len());
-            return batch.records.drain(..).try_for_each(|record| {
+            return batch.drain().try_each(|record| {
                 let (key, mut total) = (key.with_key(&record, S::Key::to_owned), function.create());
                 function.add(&mut total, record)?;
                 out.emit((key, total))
@@ -103,11 +103,12 @@ impl<T: Record, S: KeySelector<T>, A: AggregateFunction<T>> Operator<T> for Comb
         }
 
         self.records_in_table += batch.len();
-        table.begin_keyed(batch.records(), key);
-        for (position, record) in batch.records.drain(..).enumerate() {
-            let create = || function.create();
-            let entry = key.with_key(&record, |key| table.find_or_insert(position, key, create));
-            function.add(table.value(entry), record)?;
+        table.begin(batch.records(), key);
+        let mut records = batch.drain();
+        for position in 0..records.rest().len() {
+            let find = |key: &S::Key| table.find_or_insert(position, key, || function.create());
+            let entry = key.with_key(&records.rest()[0], find);
+            function.add(table.value(entry), records.take())?;
         }
         if table.len() < Self::KEYS {
             return Ok(());
@@ -121,6 +122,18 @@ impl<T: Record, S: KeySelector<T>, A: AggregateFunction<T>> Operator<T> for Comb
     fn finish(&mut self, out: &mut Output<Self::Out>) -> Result<(), Halt> {
         self.records_in_table = 0;
         self.table.drain().try_for_each(|partial| out.emit(partial))
+    }
+}
+
+/// Keys what a [`Combine`] emits.
+pub struct PairKey;
+
+impl<K: Key, V> KeySelector<(K, V)> for PairKey {
+    type Key = K;
+
+    #[inline(always)]
+    fn with_key<R>(&self, (key, _): &(K, V), then: impl FnOnce(&K) -> R) -> R {
+        then(key)
     }
 }
 
@@ -139,7 +152,7 @@ impl<T, K: Hash + Eq, A: AggregateFunction<T>> Merge<T, K, A> {
 
 impl<T: Record, K, A> Operator<(K, A::Accumulator)> for Merge<T, K, A>
 where
-    K: State + Hash + Eq,
+    K: State + Clone + Hash + Eq,
     A: AggregateFunction<T>,
 {
     type Out = (K, A::Out);
@@ -149,8 +162,8 @@ where
         batch: &mut Batch<(K, A::Accumulator)>,
         _: &mut Output<Self::Out>,
     ) -> Result<(), Halt> {
-        self.table.begin(batch.records(), |(key, _), hasher| hasher.hash(key));
-        for (position, (key, partial)) in batch.records.drain(..).enumerate() {
+        self.table.begin(batch.records(), &PairKey);
+        for (position, (key, partial)) in batch.drain().into_records().enumerate() {
             match self.table.find(position, &key) {
                 Some(entry) => self.function.merge(self.table.value(entry), partial)?,
                 None => _ = self.table.insert(position, key, partial),

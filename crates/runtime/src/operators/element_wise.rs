@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::{Batch, BoxError, Halt, Operator, Output, Record};
+use crate::{Batch, BoxError, Halt, Operator, Output, Record, vectorized};
 
 /// Turns each record into one record.
 pub struct Map<U, F> {
@@ -22,7 +22,12 @@ impl<T, U: Record, F: Fn(T) -> U + 'static> Operator<T> for Map<U, F> {
     const PASSES_BATCHES: bool = true;
 
     fn process(&mut self, batch: &mut Batch<T>, out: &mut Output<U>) -> Result<(), Halt> {
-        self.mapped.extend(batch.records.drain(..).map(&*self.function));
+        let (records, function) = (batch.drain(), &*self.function);
+        vectorized(
+            &mut self.mapped,
+            #[inline(always)]
+            |mapped| mapped.extend(records.into_records().map(function)),
+        );
         out.push(&mut self.mapped)
     }
 }
@@ -52,11 +57,11 @@ where
 
     fn process(&mut self, batch: &mut Batch<T>, out: &mut Output<I::Item>) -> Result<(), Halt> {
         let function = &*self.0;
-        for record in batch.records.drain(..) {
+        batch.drain().try_each(|record| {
             for result in function(record)? {
                 out.emit(result)?;
             }
-        }
-        Ok(())
+            Ok(())
+        })
     }
 }

@@ -6,7 +6,7 @@ mod process;
 mod rolling;
 mod sink;
 
-pub use aggregate::{AggregateFunction, Combine, Merge};
+pub use aggregate::{AggregateFunction, Combine, Merge, PairKey};
 pub use element_wise::{Filter, FlatMap, Map};
 pub use process::{Process, ProcessFunction};
 pub use rolling::{MapWithState, Reduce, Sum, Summable};

@@ -62,7 +62,7 @@ impl<T, P: ProcessFunction<T>> Operator<T> for Process<P> {
 
     fn process(&mut self, batch: &mut Batch<T>, out: &mut Output<P::Out>) -> Result<(), Halt> {
         let mut out = Collector::new(out);
-        Ok(batch.records.drain(..).try_for_each(|record| self.0.process(record, &mut out))?)
+        Ok(batch.drain().try_each(|record| self.0.process(record, &mut out))?)
     }
 
     fn finish(&mut self, out: &mut Output<P::Out>) -> Result<(), Halt> {

@@ -18,7 +18,7 @@ impl<T, S: KeySelector<T>, V, F> Keyed<T, S, V, F> {
     }
 
     fn begin(&mut self, batch: &Batch<T>) -> (&S, &F, &mut Table<OwnedKey<T, S>, V>) {
-        self.table.begin_keyed(batch.records(), &*self.key);
+        self.table.begin(batch.records(), &*self.key);
         (&self.key, &self.function, &mut self.table)
     }
 }
@@ -43,9 +43,11 @@ where
 
     fn process(&mut self, batch: &mut Batch<T>, out: &mut Output<T>) -> Result<(), Halt> {
         let (key, reduce, table) = self.0.begin(batch);
-        for (position, record) in batch.records.drain(..).enumerate() {
-            let found = key
-                .with_key(&record, |key| table.find(position, key).ok_or_else(|| key.to_owned()));
+        let mut records = batch.drain();
+        for position in 0..records.rest().len() {
+            let find = |key: &S::Key| table.find(position, key).ok_or_else(|| key.to_owned());
+            let found = key.with_key(&records.rest()[0], find);
+            let record = records.take();
             let entry = match found {
                 Ok(entry) => reduce(table.value(entry), record).map(|()| entry)?,
                 Err(new_key) => table.insert(position, new_key, record),
@@ -133,10 +135,12 @@ where
 
     fn process(&mut self, batch: &mut Batch<T>, out: &mut Output<U>) -> Result<(), Halt> {
         let (key, map, table) = self.0.begin(batch);
-        for (position, record) in batch.records.drain(..).enumerate() {
-            let entry = key.with_key(&record, |key| table.find_or_insert(position, key, || None));
+        let mut records = batch.drain();
+        for position in 0..records.rest().len() {
+            let find = |key: &S::Key| table.find_or_insert(position, key, || None);
+            let entry = key.with_key(&records.rest()[0], find);
             let state = table.value(entry);
-            let mapped = map(state, record)?;
+            let mapped = map(state, records.take())?;
             if state.is_none() {
                 table.remove(position, entry);
             }

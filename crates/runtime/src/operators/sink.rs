@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 
 use crate::job::Commit;
-use crate::{Batch, BoxError, Context, Halt, Operator, Output};
+use crate::{Batch, BoxError, Context, Halt, Operator, Output, vectorized};
 
 /// Takes the records of one subtask out of the job. An error from any method fails the job.
 ///
@@ -123,8 +123,14 @@ impl<T, S: Sink<T>> Operator<T> for SinkOperator<S> {
     }
 
     fn process(&mut self, batch: &mut Batch<T>, _: &mut Output<Infallible>) -> Result<(), Halt> {
-        let records = batch.records.drain(..);
-        Ok(self.attempt(|sink| write_all(sink, records))?)
+        let records = batch.drain();
+        Ok(self.attempt(|sink| {
+            vectorized(
+                sink,
+                #[inline(always)]
+                |sink| records.try_each(|record| sink.write(record)),
+            )
+        })?)
     }
 
     fn flush(&mut self) -> Result<(), BoxError> {
@@ -142,13 +148,6 @@ impl<T, S: Sink<T>> Operator<T> for SinkOperator<S> {
     fn close(&mut self) -> Result<(), BoxError> {
         self.sink.take().map_or(Ok(()), |mut sink| sink.close())
     }
-}
-
-/// Not inlined, so that the compiler knows that only this loop reaches `sink`, and can keep its
-/// fields in registers.
-#[inline(never)]
-fn write_all<T>(sink: &mut impl Sink<T>, mut records: std::vec::Drain<T>) -> Result<(), BoxError> {
-    records.try_for_each(|record| sink.write(record))
 }
 
 fn commit_and_close<T>(mut sink: impl Sink<T>, context: Context) -> Commit {

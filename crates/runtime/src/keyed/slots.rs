@@ -1,0 +1,144 @@
+//! The index of a [`Table`](super::Table): from a hash to the numbers of the entries that have it.
+//! It never sees a key.
+
+use super::prefetch::prefetch;
+
+/// How many records ahead a slot is fetched.
+const LOOKAHEAD: usize = 32;
+
+/// Fewer slots than this stay in the cache. They are kept so sparse that nearly every entry is in
+/// the first slot of its probe.
+const CACHED_SLOTS: usize = 1 << 16;
+
+const FIRST_SLOTS: usize = 64;
+
+/// An entry's hash in the high half, and its number plus one in the low half; 0 if empty.
+type Slot = u64;
+
+fn slot(hash: u32, entry: usize) -> Slot {
+    u64::from(hash) << 32 | (entry as u64 + 1)
+}
+
+fn hash_in(slot: Slot) -> u32 {
+    (slot >> 32) as u32
+}
+
+/// No entry has the number that an empty slot gives.
+fn entry_in(slot: Slot) -> u32 {
+    (slot as u32).wrapping_sub(1)
+}
+
+/// A power of two of slots. A probe starts at the top bits of the hash, and goes on slot by slot.
+pub(super) struct Slots(Vec<Slot>);
+
+impl Slots {
+    pub(super) fn new() -> Self {
+        Self(vec![0; FIRST_SLOTS])
+    }
+
+    /// Gives each hash the entry that it most likely belongs to, or a number that no entry has.
+    pub(super) fn guess_each(&self, hashes: &[u32], guesses: &mut [u32]) {
+        let pairs = hashes.iter().zip(guesses);
+        if self.0.len() < CACHED_SLOTS {
+            return pairs.for_each(|(&hash, guess)| *guess = entry_in(self.0[self.home(hash)]));
+        }
+        hashes.iter().take(LOOKAHEAD).for_each(|&hash| self.prefetch(hash));
+        for (position, (&hash, guess)) in pairs.enumerate() {
+            if let Some(&later) = hashes.get(position + LOOKAHEAD) {
+                self.prefetch(later);
+            }
+            let mut at = self.home(hash);
+            while hash_in(self.0[at]) != hash && self.0[at] != 0 {
+                at = self.after(at);
+            }
+            *guess = entry_in(self.0[at]);
+        }
+    }
+
+    /// Fetches the next cache line too if a probe of a few slots would reach it.
+    #[inline]
+    pub(super) fn prefetch(&self, hash: u32) {
+        prefetch(&self.0, self.home(hash));
+        prefetch(&self.0, self.home(hash) + 6);
+    }
+
+    #[inline]
+    pub(super) fn entries_with(&self, hash: u32) -> impl Iterator<Item = usize> {
+        std::iter::successors(Some(self.home(hash)), |&at| Some(self.after(at)))
+            .map(|at| self.0[at])
+            .take_while(|&slot| slot != 0)
+            .filter(move |&slot| hash_in(slot) == hash)
+            .map(|slot| entry_in(slot) as usize)
+    }
+
+    /// Adds `entry`, which is also the number of entries so far.
+    #[inline]
+    pub(super) fn insert(&mut self, hash: u32, entry: usize) {
+        let slots = self.0.len();
+        if entry >= if slots < CACHED_SLOTS { slots / 32 } else { slots / 3 * 2 } {
+            self.grow();
+        }
+        self.place(slot(hash, entry));
+    }
+
+    pub(super) fn remove(&mut self, hash: u32, entry: usize) {
+        let mut hole = self.position_of(hash, entry);
+        // Close the hole, so that no probe ends before it has passed all its slots.
+        let mut at = self.after(hole);
+        while self.0[at] != 0 {
+            let distance = |from: usize| at.wrapping_sub(from) & (self.0.len() - 1);
+            if distance(self.home(hash_in(self.0[at]))) >= distance(hole) {
+                self.0[hole] = self.0[at];
+                hole = at;
+            }
+            at = self.after(at);
+        }
+        self.0[hole] = 0;
+    }
+
+    pub(super) fn renumber(&mut self, hash: u32, from: usize, to: usize) {
+        let at = self.position_of(hash, from);
+        self.0[at] = slot(hash, to);
+    }
+
+    pub(super) fn clear(&mut self) {
+        self.0.fill(0);
+    }
+
+    #[inline]
+    fn home(&self, hash: u32) -> usize {
+        ((u64::from(hash) * self.0.len() as u64) >> 32) as usize
+    }
+
+    #[inline]
+    fn after(&self, at: usize) -> usize {
+        (at + 1) & (self.0.len() - 1)
+    }
+
+    fn position_of(&self, hash: u32, entry: usize) -> usize {
+        let mut at = self.home(hash);
+        while self.0[at] != slot(hash, entry) {
+            assert_ne!(self.0[at], 0, "a key's hash has changed");
+            at = self.after(at);
+        }
+        at
+    }
+
+    #[inline]
+    fn place(&mut self, slot: Slot) {
+        let mut at = self.home(hash_in(slot));
+        while self.0[at] != 0 {
+            at = self.after(at);
+        }
+        self.0[at] = slot;
+    }
+
+    /// Slots lie nearly in the order of their hashes, so this reads and writes memory in sequence.
+    #[cold]
+    fn grow(&mut self) {
+        assert!(self.0.len() < 1 << 31, "a subtask holds at most 1.4 billion keys");
+        let doubled = vec![0; self.0.len() * 2];
+        let old = std::mem::replace(&mut self.0, doubled);
+        old.into_iter().filter(|&slot| slot != 0).for_each(|slot| self.place(slot));
+    }
+}
