@@ -10,14 +10,14 @@ use crate::{Batch, Halt, Record, vectorized};
 const FILLING_BATCHES: usize = 4;
 
 /// The least number of batches that a sender may have under way.
-const QUEUED_BATCHES: usize = 8;
+const QUEUED_BATCHES: usize = 16;
 
 /// The size of a channel's batches until its receiver has said what it can take.
 const FIRST_BATCH: usize = 64;
 
 /// Channels are chosen for this many records, and then the records are moved. Two tight loops
 /// beat one, and no user code runs while a record is half moved.
-pub(super) const CHUNK: usize = 512;
+const CHUNK: usize = 512;
 
 /// One sender's channels on one edge, as [`ChannelSelector::route`](crate::ChannelSelector::route)
 /// sees them. Sending waits while the receivers are behind.
@@ -202,11 +202,15 @@ impl<T: Record> Channels<T> {
     }
 
     pub(super) fn flush(&mut self) -> Result<(), Halt> {
-        (0..self.count()).try_for_each(|channel| self.send(channel))
+        self.send_partial().map(|()| self.transport.ring())
     }
 
     pub(super) fn end(&mut self) -> Result<(), Halt> {
-        self.flush().map(|()| self.transport.end())
+        self.send_partial().map(|()| self.transport.end())
+    }
+
+    fn send_partial(&mut self) -> Result<(), Halt> {
+        (0..self.count()).try_for_each(|channel| self.send(channel))
     }
 }
 

@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use nutkin_plan::KeyGroups;
 
-use super::channels::CHUNK;
 use crate::keyed::routing_hash;
-use crate::{Batch, ChannelSelector, ChannelSetup, Channels, Halt, KeySelector, Record};
+use crate::{
+    Batch, ChannelSelector, ChannelSetup, Channels, Halt, KeySelector, Record, vectorized,
+};
 
 /// FORWARD and GLOBAL.
 pub(super) struct FirstChannel;
@@ -65,42 +66,51 @@ impl<T: Record> ChannelSelector<T> for RoundRobin {
     }
 }
 
-/// SHUFFLE.
+/// SHUFFLE. Its random numbers are the hashes of a counter, so they can be drawn many at a time.
+#[derive(Clone, Copy)]
 pub(super) struct Random {
     channels: u64,
-    rng: fastrand::Rng,
+    draws: u64,
 }
 
 impl Random {
     /// Fixed seeds make runs repeat. Each edge has its own, or two shuffles would choose alike.
     pub(super) fn new(seed: u64) -> Self {
-        Self { channels: 0, rng: fastrand::Rng::with_seed(routing_hash(&seed).into()) }
+        Self { channels: 0, draws: seed }
     }
 
-    #[inline]
-    fn channel_for(&self, random: u32) -> usize {
-        ((u64::from(random) * self.channels) >> 32) as usize
+    #[inline(always)]
+    fn draw(&mut self) -> usize {
+        self.draws = self.draws.wrapping_add(1);
+        ((u64::from(routing_hash(&self.draws)) * self.channels) >> 32) as usize
+    }
+
+    fn draw_each(&mut self, choices: &mut [usize]) {
+        let mut local = *self;
+        *self = vectorized(
+            choices,
+            #[inline(always)]
+            move |choices| {
+                choices.fill_with(|| local.draw());
+                local
+            },
+        );
     }
 }
 
 impl<T: Record> ChannelSelector<T> for Random {
     fn setup(&mut self, setup: &ChannelSetup) {
         self.channels = setup.channels as u64;
-        self.rng.seed(self.rng.get_seed() | (setup.sender as u64) << 32);
+        self.draws = u64::from(routing_hash(&(self.draws, setup.sender))) << 32;
     }
 
     fn select_channel(&mut self, _: &T) -> usize {
-        let random = self.rng.u32(..);
-        self.channel_for(random)
+        self.draw()
     }
 
     fn route(&mut self, batch: &mut Batch<T>, channels: &mut Channels<T>) -> Result<(), Halt> {
-        let mut bytes = [[0; 4]; CHUNK];
         channels.scatter_chunks(batch, |_, choices| {
-            self.rng.fill(bytes[..choices.len()].as_flattened_mut());
-            for (choice, bytes) in choices.iter_mut().zip(&bytes) {
-                *choice = self.channel_for(u32::from_le_bytes(*bytes));
-            }
+            self.draw_each(choices);
             Ok(())
         })
     }

@@ -76,7 +76,6 @@ impl Address {
     fn post(&self, mail: Mail) {
         // A receiver goes away early only when the job stops, which the sender sees for itself.
         let _ = self.mail.send(mail);
-        self.doorbell.wake_by_ref();
     }
 }
 
@@ -176,7 +175,14 @@ impl Outlet {
         let (receipts, returned) = crossbeam_channel::unbounded();
         let doorbell = self.doorbell.waker.clone();
         let account = Account { owed: 0.into(), resume_at: budget / 2, receipts, doorbell };
-        Transport { outlet: self, budget, account: Arc::new(account), returned }
+        Transport {
+            outlet: self,
+            budget,
+            account: Arc::new(account),
+            returned,
+            unrung: Vec::new(),
+            unrung_amount: 0,
+        }
     }
 }
 
@@ -186,14 +192,17 @@ pub(super) struct Transport {
     budget: usize,
     account: Arc<Account>,
     returned: Receiver<Receipt>,
+    /// The channels with mail of which their receivers have not been told, and the credit it took.
+    unrung: Vec<usize>,
+    unrung_amount: usize,
 }
 
 impl Transport {
     /// Backpressure: waits until there is credit for another batch.
-    pub(super) fn wait_for_credit(&self) -> Result<(), Halt> {
-        let owed = || self.account.owed.load(Ordering::Acquire);
-        if owed() >= self.budget {
-            while owed() > self.account.resume_at {
+    pub(super) fn wait_for_credit(&mut self) -> Result<(), Halt> {
+        if self.owed() >= self.budget {
+            self.ring();
+            while self.owed() > self.account.resume_at {
                 self.outlet.context.check_running()?;
                 self.outlet.doorbell.wait();
             }
@@ -201,19 +210,39 @@ impl Transport {
         Ok(())
     }
 
+    fn owed(&self) -> usize {
+        self.account.owed.load(Ordering::Acquire)
+    }
+
     pub(super) fn receipts(&self) -> impl Iterator<Item = Receipt> {
         self.returned.try_iter()
     }
 
-    /// Sends a batch that uses up `amount` of the credit.
-    pub(super) fn send(&self, channel: usize, parcel: Parcel, amount: usize) {
+    /// Sends a batch that uses up `amount` of the credit. Waking a thread costs as much as a batch
+    /// does, so a receiver that sleeps is left to until half the budget waits, or until a `ring`.
+    pub(super) fn send(&mut self, channel: usize, parcel: Parcel, amount: usize) {
         self.account.owed.fetch_add(amount, Ordering::AcqRel);
         let loan = Loan { account: Arc::clone(&self.account), channel, amount };
         self.addresses()[channel].post(Mail::Records { side: self.outlet.side, parcel, loan });
+        self.unrung.push(channel);
+        self.unrung_amount += amount;
+        if self.unrung_amount >= self.account.resume_at {
+            self.ring();
+        }
+    }
+
+    /// Wakes the receivers that have mail.
+    pub(super) fn ring(&mut self) {
+        self.unrung.iter().for_each(|&channel| self.addresses()[channel].doorbell.wake_by_ref());
+        self.unrung.clear();
+        self.unrung_amount = 0;
     }
 
     pub(super) fn end(&self) {
-        self.addresses().iter().for_each(|address| address.post(Mail::End));
+        for address in self.addresses() {
+            address.post(Mail::End);
+            address.doorbell.wake_by_ref();
+        }
     }
 
     fn addresses(&self) -> &[Address] {

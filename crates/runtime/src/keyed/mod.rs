@@ -1,5 +1,6 @@
 //! Keys, and the table in which keyed operators keep a value per key.
 
+mod entries;
 mod hash;
 mod key;
 mod prefetch;

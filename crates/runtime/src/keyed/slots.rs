@@ -4,7 +4,7 @@
 use super::prefetch::prefetch;
 
 /// How many records ahead a slot is fetched.
-const LOOKAHEAD: usize = 32;
+const LOOKAHEAD: usize = 64;
 
 /// Fewer slots than this stay in the cache. They are kept so sparse that nearly every entry is in
 /// the first slot of its probe.
@@ -57,7 +57,7 @@ impl Slots {
 
     /// Fetches the next cache line too if a probe of a few slots would reach it.
     #[inline]
-    pub(super) fn prefetch(&self, hash: u32) {
+    fn prefetch(&self, hash: u32) {
         prefetch(&self.0, self.home(hash));
         prefetch(&self.0, self.home(hash) + 6);
     }

@@ -11,16 +11,16 @@ use std::borrow::Borrow;
 use std::hash::Hash;
 
 use super::KeySelector;
+use super::entries::Entries;
 use super::hash::KeyHasher;
-use super::prefetch::prefetch;
 use super::slots::Slots;
 use crate::vectorize::map_into;
 
 /// How many records ahead an entry is fetched.
-const LOOKAHEAD: usize = 16;
+const LOOKAHEAD: usize = 64;
 
 pub(crate) struct Table<K, V> {
-    entries: Vec<(K, V)>,
+    entries: Entries<(K, V)>,
     slots: Slots,
     hasher: KeyHasher,
     /// Per record of the current batch, the hash of its key.
@@ -32,7 +32,7 @@ pub(crate) struct Table<K, V> {
 impl<K: Hash + Eq, V> Table<K, V> {
     pub(crate) fn new() -> Self {
         let (slots, hasher) = (Slots::new(), KeyHasher::random());
-        Self { entries: Vec::new(), slots, hasher, hashes: Vec::new(), guesses: Vec::new() }
+        Self { entries: Entries::new(), slots, hasher, hashes: Vec::new(), guesses: Vec::new() }
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -60,18 +60,63 @@ impl<K: Hash + Eq, V> Table<K, V> {
         self.slots.guess_each(&self.hashes, &mut self.guesses);
     }
 
-    /// The index of the entry for `key`.
+    /// The number and the value of the entry for `key`.
     #[inline(always)]
-    pub(crate) fn find<Q: ?Sized + Eq>(&self, position: usize, key: &Q) -> Option<usize>
+    pub(crate) fn find<Q: ?Sized + Eq>(
+        &mut self,
+        position: usize,
+        key: &Q,
+    ) -> Option<(usize, &mut V)>
     where
         K: Borrow<Q>,
     {
-        prefetch(&self.entries, self.guesses[position + LOOKAHEAD] as usize);
-        let guess = self.guesses[position] as usize;
-        match self.entries.get(guess) {
-            Some((found, _)) if found.borrow() == key => Some(guess),
-            _ => self.probe(position, key),
+        match self.right_guess(position, key) {
+            Some(entry) => Some((entry, &mut self.entries[entry].1)),
+            None => self.probe(position, key).map(|entry| (entry, &mut self.entries[entry].1)),
         }
+    }
+
+    /// Like `find`, but a new key is copied, and gets the value that `first` gives.
+    #[inline(always)]
+    pub(crate) fn find_or_insert<Q>(
+        &mut self,
+        position: usize,
+        key: &Q,
+        first: impl FnOnce() -> V,
+    ) -> (usize, &mut V)
+    where
+        Q: ?Sized + Eq + ToOwned<Owned = K>,
+        K: Borrow<Q>,
+    {
+        if let Some(entry) = self.right_guess(position, key) {
+            return (entry, &mut self.entries[entry].1);
+        }
+        match self.probe(position, key) {
+            Some(entry) => (entry, &mut self.entries[entry].1),
+            None => self.insert(position, key.to_owned(), first()),
+        }
+    }
+
+    /// Adds a key that was not found.
+    #[inline(never)]
+    pub(crate) fn insert(&mut self, position: usize, key: K, value: V) -> (usize, &mut V) {
+        let entry = self.entries.len();
+        self.slots.insert(self.hashes[position], entry);
+        self.entries.push((key, value));
+        (entry, &mut self.entries[entry].1)
+    }
+
+    #[inline(always)]
+    fn right_guess<Q: ?Sized + Eq>(&self, position: usize, key: &Q) -> Option<usize>
+    where
+        K: Borrow<Q>,
+    {
+        let later = self.guesses[position + LOOKAHEAD] as usize;
+        let guess = self.guesses[position] as usize;
+        if self.entries.is_large() {
+            self.entries.prefetch(later);
+        }
+        (self.entries.get(guess)?.0.borrow() == key).then_some(guess)
     }
 
     #[cold]
@@ -80,44 +125,9 @@ impl<K: Hash + Eq, V> Table<K, V> {
     where
         K: Borrow<Q>,
     {
-        if let Some(&later) = self.hashes.get(position + LOOKAHEAD) {
-            self.slots.prefetch(later);
-        }
         self.slots
             .entries_with(self.hashes[position])
             .find(|&it| self.entries[it].0.borrow() == key)
-    }
-
-    /// The index of the entry for `key`, which is copied only if it is new.
-    #[inline(always)]
-    pub(crate) fn find_or_insert<Q>(
-        &mut self,
-        position: usize,
-        key: &Q,
-        first: impl FnOnce() -> V,
-    ) -> usize
-    where
-        Q: ?Sized + Eq + ToOwned<Owned = K>,
-        K: Borrow<Q>,
-    {
-        match self.find(position, key) {
-            Some(entry) => entry,
-            None => self.insert(position, key.to_owned(), first()),
-        }
-    }
-
-    /// Adds a key that was not found, and returns the index of its entry.
-    #[inline(never)]
-    pub(crate) fn insert(&mut self, position: usize, key: K, value: V) -> usize {
-        let entry = self.entries.len();
-        self.slots.insert(self.hashes[position], entry);
-        self.entries.push((key, value));
-        entry
-    }
-
-    #[inline(always)]
-    pub(crate) fn value(&mut self, entry: usize) -> &mut V {
-        &mut self.entries[entry].1
     }
 
     /// Removes the entry that was found for `position`. The last entry takes its index.
@@ -132,7 +142,7 @@ impl<K: Hash + Eq, V> Table<K, V> {
     /// Takes all the entries out, in order of insertion.
     pub(crate) fn drain(&mut self) -> impl Iterator<Item = (K, V)> {
         self.slots.clear();
-        self.entries.drain(..)
+        self.entries.drain()
     }
 }
 
@@ -162,10 +172,10 @@ mod tests {
                     (0..rng.u32(..500)).map(|_| Clumsy(rng.u32(..distinct))).collect();
                 table.begin(&keys, &crate::ByValue(|key: &Clumsy| *key));
                 for (position, key) in keys.iter().enumerate() {
-                    let entry = table.find_or_insert(position, key, || 0);
+                    let (entry, value) = table.find_or_insert(position, key, || 0);
                     let expected = model.entry(*key).or_insert(0);
-                    assert_eq!(table.value(entry), expected);
-                    *table.value(entry) += 1;
+                    assert_eq!(value, expected);
+                    *value += 1;
                     *expected += 1;
                     if rng.u8(..4) == 0 {
                         table.remove(position, entry);

@@ -106,9 +106,10 @@ impl<T: Record, S: KeySelector<T>, A: AggregateFunction<T>> Operator<T> for Comb
         table.begin(batch.records(), key);
         let mut records = batch.drain();
         for position in 0..records.rest().len() {
-            let find = |key: &S::Key| table.find_or_insert(position, key, || function.create());
-            let entry = key.with_key(&records.rest()[0], find);
-            function.add(table.value(entry), records.take())?;
+            let create = || function.create();
+            let (_, total) =
+                key.with_key(&records.rest()[0], |key| table.find_or_insert(position, key, create));
+            function.add(total, records.take())?;
         }
         if table.len() < Self::KEYS {
             return Ok(());
@@ -165,7 +166,7 @@ where
         self.table.begin(batch.records(), &PairKey);
         for (position, (key, partial)) in batch.drain().into_records().enumerate() {
             match self.table.find(position, &key) {
-                Some(entry) => self.function.merge(self.table.value(entry), partial)?,
+                Some((_, total)) => self.function.merge(total, partial)?,
                 None => _ = self.table.insert(position, key, partial),
             }
         }

@@ -45,14 +45,15 @@ where
         let (key, reduce, table) = self.0.begin(batch);
         let mut records = batch.drain();
         for position in 0..records.rest().len() {
-            let find = |key: &S::Key| table.find(position, key).ok_or_else(|| key.to_owned());
-            let found = key.with_key(&records.rest()[0], find);
-            let record = records.take();
-            let entry = match found {
-                Ok(entry) => reduce(table.value(entry), record).map(|()| entry)?,
-                Err(new_key) => table.insert(position, new_key, record),
+            let found = key.with_key(&records.rest()[0], |key| table.find(position, key));
+            let total = match found {
+                Some((_, total)) => reduce(total, records.take()).map(|()| total)?,
+                None => {
+                    let key = key.with_key(&records.rest()[0], S::Key::to_owned);
+                    table.insert(position, key, records.take()).1
+                }
             };
-            out.emit(table.value(entry).clone())?;
+            out.emit(total.clone())?;
         }
         Ok(())
     }
@@ -101,8 +102,9 @@ where
     fn process(&mut self, batch: &mut Batch<T>, out: &mut Output<T>) -> Result<(), Halt> {
         let (key, field, table) = self.0.begin(batch);
         for (position, record) in batch.records.iter_mut().enumerate() {
-            let entry = key.with_key(record, |key| table.find_or_insert(position, key, N::default));
-            let (total, field) = (table.value(entry), field(record));
+            let (_, total) =
+                key.with_key(record, |key| table.find_or_insert(position, key, N::default));
+            let field = field(record);
             *total = total.checked_sum(*field).ok_or_else(overflow::<N>)?;
             *field = *total;
         }
@@ -137,9 +139,8 @@ where
         let (key, map, table) = self.0.begin(batch);
         let mut records = batch.drain();
         for position in 0..records.rest().len() {
-            let find = |key: &S::Key| table.find_or_insert(position, key, || None);
-            let entry = key.with_key(&records.rest()[0], find);
-            let state = table.value(entry);
+            let (entry, state) = key
+                .with_key(&records.rest()[0], |key| table.find_or_insert(position, key, || None));
             let mapped = map(state, records.take())?;
             if state.is_none() {
                 table.remove(position, entry);

@@ -1,0 +1,79 @@
+//! A list that grows without moving what it holds.
+//!
+//! A `Vec` of millions of entries copies them all each time it doubles, and leaves the allocator as
+//! much garbage as it holds. Touching that fresh memory costs more than the lookups do.
+
+use std::ops::{Index, IndexMut};
+
+use super::prefetch::prefetch;
+
+const SEGMENT: usize = 1 << 14;
+
+/// Every segment but the last is full, and none is empty.
+pub(super) struct Entries<E>(Vec<Vec<E>>);
+
+impl<E> Entries<E> {
+    pub(super) fn new() -> Self {
+        Self(Vec::new())
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.0.split_last().map_or(0, |(last, full)| full.len() * SEGMENT + last.len())
+    }
+
+    /// Whether the entries are too many to stay in the cache.
+    #[inline(always)]
+    pub(super) fn is_large(&self) -> bool {
+        self.0.len() > 1
+    }
+
+    #[inline(always)]
+    pub(super) fn get(&self, index: usize) -> Option<&E> {
+        self.0.get(index / SEGMENT)?.get(index % SEGMENT)
+    }
+
+    #[inline(always)]
+    pub(super) fn prefetch(&self, index: usize) {
+        if let Some(segment) = self.0.get(index / SEGMENT) {
+            prefetch(segment, index % SEGMENT);
+        }
+    }
+
+    pub(super) fn push(&mut self, entry: E) {
+        match self.0.last_mut() {
+            Some(last) if last.len() < SEGMENT => last.push(entry),
+            Some(_) => self.0.push_mut(Vec::with_capacity(SEGMENT)).push(entry),
+            None => self.0.push(vec![entry]),
+        }
+    }
+
+    /// Drops an entry, and puts the last one in its place.
+    pub(super) fn swap_remove(&mut self, index: usize) {
+        let last = self.0.last_mut().and_then(Vec::pop).expect("there is an entry to remove");
+        self.0.pop_if(|segment| segment.is_empty());
+        if index < self.len() {
+            self[index] = last;
+        }
+    }
+
+    /// Takes all the entries out, and frees each segment as it is passed.
+    pub(super) fn drain(&mut self) -> impl Iterator<Item = E> {
+        self.0.drain(..).flatten()
+    }
+}
+
+impl<E> Index<usize> for Entries<E> {
+    type Output = E;
+
+    #[inline(always)]
+    fn index(&self, index: usize) -> &E {
+        &self.0[index / SEGMENT][index % SEGMENT]
+    }
+}
+
+impl<E> IndexMut<usize> for Entries<E> {
+    #[inline(always)]
+    fn index_mut(&mut self, index: usize) -> &mut E {
+        &mut self.0[index / SEGMENT][index % SEGMENT]
+    }
+}
