@@ -1,1 +1,90 @@
+//! What the integration tests share. Every wait has a timeout, so that a hang is a failure.
 
+use std::io::{Read, Write};
+use std::process::{Child, Command, Stdio};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use nutkin::{DataStream, Error, JobHandle, JobResult, Record, StreamEnvironment};
+
+/// Far longer than any test needs, even on a busy machine.
+pub const TIMEOUT: Duration = Duration::from_secs(60);
+
+/// An environment with this parallelism.
+pub fn env(parallelism: usize) -> StreamEnvironment {
+    StreamEnvironment::new().with_parallelism(parallelism)
+}
+
+/// Waits for the end of a job.
+pub fn wait(job: &JobHandle) -> Result<JobResult, Error> {
+    job.wait_timeout(TIMEOUT).expect("the job hangs")
+}
+
+/// Runs a job.
+pub fn run(env: &StreamEnvironment) -> Result<JobResult, Error> {
+    wait(&env.spawn("test")?)
+}
+
+/// Runs a job, and gives the records of `stream` in the order of the sink's subtasks.
+pub fn collect<T: Record>(env: &StreamEnvironment, stream: DataStream<T>) -> Result<Vec<T>, Error> {
+    let collected = stream.collect();
+    run(env)?;
+    collected.into_vec()
+}
+
+/// `records`, sorted.
+pub fn sorted<T: Ord>(mut records: Vec<T>) -> Vec<T> {
+    records.sort();
+    records
+}
+
+/// Waits until `condition` holds.
+pub fn eventually(what: &str, mut condition: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !condition() {
+        assert!(start.elapsed() < TIMEOUT, "still waiting until {what}");
+        thread::sleep(Duration::from_millis(1));
+    }
+}
+
+/// How a program ended.
+#[derive(Debug)]
+pub struct Exit {
+    /// Whether its exit code was 0.
+    pub success: bool,
+    /// Its standard output.
+    pub stdout: String,
+    /// Its standard error.
+    pub stderr: String,
+}
+
+/// Starts a program with all three of its streams piped.
+pub fn start(command: &mut Command) -> Child {
+    let piped = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    piped.spawn().expect("the program starts")
+}
+
+/// Gives a started program `input`, and reads those of its streams that are still open to their end.
+pub fn finish(mut child: Child, input: &[u8]) -> Exit {
+    fn text(stream: Option<impl Read>) -> String {
+        stream
+            .map(|stream| std::io::read_to_string(stream).expect("it is text"))
+            .unwrap_or_default()
+    }
+    let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
+    thread::scope(|scope| {
+        // A program may end without reading its input.
+        scope.spawn(|| stdin.map(|mut stdin| stdin.write_all(input)));
+        let (stdout, stderr) = (scope.spawn(|| text(stdout)), scope.spawn(|| text(stderr)));
+        let start = Instant::now();
+        eventually("the program ends", || {
+            if start.elapsed() > TIMEOUT / 2 {
+                child.kill().expect("the program can be killed");
+            }
+            child.try_wait().expect("the program has a status").is_some()
+        });
+        let success = child.wait().expect("the program has ended").success();
+        let [stdout, stderr] = [stdout, stderr].map(|it| it.join().expect("it is read"));
+        Exit { success, stdout, stderr }
+    })
+}

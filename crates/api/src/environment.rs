@@ -87,7 +87,7 @@ impl StreamEnvironment {
 
     /// Limits a batch to this many records (at least 1), which helps when each owns much memory.
     ///
-    /// A batch never holds more than 128 KiB of records, or 2,048 records that own heap memory, and
+    /// A batch never holds more than 64 KiB of records, or 2,048 records that own heap memory, and
     /// it shrinks by itself when records take long to make or to process.
     ///
     /// ```
@@ -100,7 +100,7 @@ impl StreamEnvironment {
     }
 
     /// Sets how many batches (at least 1) a subtask may have under way on one edge before it waits.
-    /// The default is two per channel, and at least 8.
+    /// The default is two per channel, and at least 32, or 8 if the records own heap memory.
     ///
     /// ```
     /// let env = nutkin::StreamEnvironment::new().with_queue_capacity(1);

@@ -120,7 +120,7 @@ impl<T: Record, F: Fn(u64) -> T + 'static> SourceReader for Generator<F> {
         let Range { start, end } = self.indices;
         self.indices.start = end.min(start.saturating_add(room as u64));
         let (indices, function) = (start..self.indices.start, &*self.function);
-        vectorized(
+        vectorized::<T, _, _>(
             batch,
             #[inline(always)]
             |batch| batch.extend(indices.map(function)),

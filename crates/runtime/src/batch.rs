@@ -48,6 +48,15 @@ impl<T> Batch<T> {
     pub fn pop(&mut self) -> Option<T> {
         self.records.pop()
     }
+
+    /// Prepares a buffer that will hold `expected` records now, and `capacity` at most. Past a few
+    /// pages it gets its full size at once: each size on the way would leave the allocator a
+    /// partly used block of its own.
+    pub(crate) fn prepare(&mut self, expected: usize, capacity: usize) {
+        if expected * size_of::<T>() > 4096 {
+            self.records.reserve_exact(capacity.saturating_sub(self.len()));
+        }
+    }
 }
 
 impl<T> Default for Batch<T> {

@@ -1,12 +1,17 @@
 //! How much a job buffers, and for how long.
 
+use std::mem::needs_drop;
 use std::time::Duration;
 
-/// Large enough to make a thread switch cheap, small enough to stay in a core's own cache.
-const BATCH_BYTES: usize = 128 << 10;
+/// Large enough to make a hand-over cheap, small enough to stay in a core's own cache.
+const BATCH_BYTES: usize = 64 << 10;
 
-/// The heap memory behind a record cannot be seen, so such records are limited by count too.
-const BATCH_OWNING_RECORDS: usize = 2048;
+/// The least number of batches that a sender may have under way, so that it seldom has to wait.
+const QUEUED_BATCHES: usize = 32;
+
+/// The heap memory behind a record cannot be seen, so fewer such records are buffered.
+const OWNING_BATCH_RECORDS: usize = 2048;
+const OWNING_QUEUED_BATCHES: usize = 8;
 
 /// The settings of a job that do not show in its plan.
 #[derive(Clone, Copy, Debug)]
@@ -35,7 +40,13 @@ impl Config {
     /// The most records of type `T` in a batch.
     pub(crate) fn capacity<T>(&self) -> usize {
         let by_size = BATCH_BYTES / size_of::<T>().max(1);
-        let by_heap = if std::mem::needs_drop::<T>() { BATCH_OWNING_RECORDS } else { usize::MAX };
+        let by_heap = if needs_drop::<T>() { OWNING_BATCH_RECORDS } else { usize::MAX };
         by_size.min(by_heap).min(self.batch_size).max(1)
+    }
+
+    /// How many batches of `T` a sender with this many channels may have under way.
+    pub(crate) fn queued_batches<T>(&self, channels: usize) -> usize {
+        let least = if needs_drop::<T>() { OWNING_QUEUED_BATCHES } else { QUEUED_BATCHES };
+        self.queue_capacity.unwrap_or(least.max(2 * channels)).max(1)
     }
 }

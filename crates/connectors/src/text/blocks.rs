@@ -7,7 +7,7 @@ use memchr::memrchr2;
 
 use super::cutter::{BYTE_ORDER_MARK, Flaw};
 
-const READ_BYTES: usize = 128 << 10;
+const READ_BYTES: usize = 60 << 10;
 
 /// The first read is small, because most of a large buffer would be wasted on a small file.
 const FIRST_READ_BYTES: usize = 4 << 10;

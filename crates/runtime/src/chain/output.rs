@@ -67,7 +67,7 @@ impl<T: Record> Output<T> {
     /// Starts a call of the operator. The time since its last call was not spent on records.
     pub(super) fn begin(&mut self, now: Instant) {
         (self.filling_since, self.unflushed_since) = (now, now);
-        self.limit = self.pace.limit().min(self.next.room());
+        self.adjust_limit();
     }
 
     /// Sends `pending`, and learns from how long it took to fill and to consume.
@@ -77,7 +77,7 @@ impl<T: Record> Output<T> {
         self.send_pending()?;
         let now = Instant::now();
         self.pace.observe(records, now - self.filling_since);
-        self.limit = self.pace.limit().min(self.next.room());
+        self.adjust_limit();
         self.filling_since = now;
         // The subtask cannot flush while one call of an operator goes on and on.
         if now - self.unflushed_since > self.context.config().flush_interval {
@@ -85,6 +85,11 @@ impl<T: Record> Output<T> {
             self.next.signal(Signal::Flush)?;
         }
         Ok(())
+    }
+
+    fn adjust_limit(&mut self) {
+        self.limit = self.pace.limit().min(self.next.room());
+        self.pending.prepare(self.limit, self.capacity);
     }
 
     pub(super) fn send_pending(&mut self) -> Result<(), Halt> {

@@ -9,9 +9,6 @@ use crate::{Batch, Halt, Record, vectorized};
 /// A sender fills this many full-size batches at most, however many channels it has.
 const FILLING_BATCHES: usize = 4;
 
-/// The least number of batches that a sender may have under way.
-const QUEUED_BATCHES: usize = 16;
-
 /// The size of a channel's batches until its receiver has said what it can take.
 const FIRST_BATCH: usize = 64;
 
@@ -55,7 +52,7 @@ impl<T: Record> Channels<T> {
         let (count, config) = (outlet.channels(), *outlet.context.config());
         let capacity = config.capacity::<T>();
         let share = (capacity * FILLING_BATCHES / count).clamp(1, capacity);
-        let batches = config.queue_capacity.unwrap_or(QUEUED_BATCHES.max(2 * count)).max(1);
+        let batches = config.queued_batches::<T>(count);
         let limit = FIRST_BATCH.min(share);
         Self {
             lanes: (0..count).map(|_| Lane { batch: Batch::default(), limit }).collect(),
@@ -191,6 +188,7 @@ impl<T: Record> Channels<T> {
         let mut parcel = self.spare.pop().unwrap_or_else(|| Box::new(Batch::<T>::default()));
         let batch = parcel.downcast_mut::<Batch<T>>().expect("parcels return to their sender");
         std::mem::swap(batch, &mut self.lanes[channel].batch);
+        self.lanes[channel].batch.prepare(batch.len(), self.share);
         // A small batch costs as much as a full one, so that a slow receiver is sent little work.
         let amount = batch.len().max(self.share);
         self.transport.send(channel, parcel, amount);
@@ -215,7 +213,7 @@ impl<T: Record> Channels<T> {
 }
 
 fn highest(choices: &mut [usize]) -> usize {
-    vectorized(
+    vectorized::<usize, _, _>(
         choices,
         #[inline(always)]
         |choices| choices.iter().copied().fold(0, usize::max),

@@ -87,7 +87,7 @@ impl Random {
 
     fn draw_each(&mut self, choices: &mut [usize]) {
         let mut local = *self;
-        *self = vectorized(
+        *self = vectorized::<usize, _, _>(
             choices,
             #[inline(always)]
             move |choices| {

@@ -5,9 +5,7 @@
 
 use std::ops::{Index, IndexMut};
 
-use super::prefetch::prefetch;
-
-const SEGMENT: usize = 1 << 14;
+const SEGMENT: usize = 1 << 11;
 
 /// Every segment but the last is full, and none is empty.
 pub(super) struct Entries<E>(Vec<Vec<E>>);
@@ -24,19 +22,12 @@ impl<E> Entries<E> {
     /// Whether the entries are too many to stay in the cache.
     #[inline(always)]
     pub(super) fn is_large(&self) -> bool {
-        self.0.len() > 1
+        self.0.len() > 8
     }
 
     #[inline(always)]
     pub(super) fn get(&self, index: usize) -> Option<&E> {
         self.0.get(index / SEGMENT)?.get(index % SEGMENT)
-    }
-
-    #[inline(always)]
-    pub(super) fn prefetch(&self, index: usize) {
-        if let Some(segment) = self.0.get(index / SEGMENT) {
-            prefetch(segment, index % SEGMENT);
-        }
     }
 
     pub(super) fn push(&mut self, entry: E) {

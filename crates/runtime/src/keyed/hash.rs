@@ -43,28 +43,38 @@ impl KeyHasher {
         (parts.finish() >> 32) as u32
     }
 
-    /// Most strings in keys are short, and of a length that cannot be predicted. Up to 16 bytes are
-    /// read as overlapping pieces, with no branch on the length.
+    /// Most strings in keys are short, and of a length that cannot be predicted. Up to 8 bytes are
+    /// read as overlapping pieces with no branch on the length, and up to 16 need one product.
+    #[inline(always)]
     fn digest(&self, before: u64, bytes: &[u8]) -> u64 {
-        let (mut hasher, length) = (self.general.build_hasher(), bytes.len());
-        if (1..=16).contains(&length) {
+        let length = bytes.len();
+        let (low, high) = if (1..=8).contains(&length) {
             let wide = select_unpredictable(length >= 4, bytes, &[0; 4]);
-            let piece =
-                |at: usize| wide[at..].first_chunk().map_or(0, |it| u32::from_le_bytes(*it));
-            let pair = |low, high| u128::from(piece(low)) | u128::from(piece(high)) << 32;
-            let (last, inner) = (wide.len() - 4, wide.len() / 8 * 4);
-            hasher.write_u128(pair(0, last) << 64 | pair(inner, last - inner));
-            let narrow = [bytes[0], bytes[length / 2], bytes[length - 1], length as u8];
-            hasher.write_u64(before ^ u64::from(u32::from_le_bytes(narrow)));
+            let [first, last] = [wide.first_chunk(), wide.last_chunk()]
+                .map(|piece| u64::from(u32::from_le_bytes(*piece.unwrap_or(&[0; 4]))));
+            let [a, b, c] = [0, length / 2, length - 1].map(|at| u64::from(bytes[at]));
+            (first << 32 | last, a << 16 | b << 8 | c)
+        } else if let (..=16, Some(first), Some(last)) =
+            (length, bytes.first_chunk(), bytes.last_chunk())
+        {
+            (u64::from_le_bytes(*first), u64::from_le_bytes(*last))
         } else {
-            hasher.write(bytes);
-            hasher.write_u64(before);
-        }
+            return self.digest_long(before, bytes);
+        };
+        let product = u128::from(low ^ before ^ self.offset) * u128::from(high ^ self.multiplier);
+        (product as u64 ^ (product >> 64) as u64).wrapping_add(length as u64)
+    }
+
+    #[inline(never)]
+    fn digest_long(&self, before: u64, bytes: &[u8]) -> u64 {
+        let mut hasher = self.general.build_hasher();
+        hasher.write_u64(before);
+        hasher.write(bytes);
         hasher.finish()
     }
 }
 
-/// Keeps the first integer of a key apart, and digests all the rest with ahash. A key that is one
+/// Keeps the first integer of a key apart, and digests all the rest. A key that is one
 /// integer then needs no 128-bit product, so a loop over such keys can be vectorised.
 struct Parts<'a> {
     integer: Option<u64>,

@@ -1,10 +1,9 @@
 //! Asks the processor for memory ahead of its use. Stable Rust has no safe way to.
 #![allow(unsafe_code)]
 
-/// Starts loading `slice[index]` into the cache. An index out of bounds does no harm.
+/// Starts loading `address` into the cache. Any address will do.
 #[inline(always)]
-pub(super) fn prefetch<T>(slice: &[T], index: usize) {
-    let address = slice.as_ptr().wrapping_add(index);
+pub(super) fn prefetch<T>(address: *const T) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch is a hint that never faults or changes memory, and every x86-64 has SSE.
     unsafe {

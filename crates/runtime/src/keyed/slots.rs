@@ -6,11 +6,11 @@ use super::prefetch::prefetch;
 /// How many records ahead a slot is fetched.
 const LOOKAHEAD: usize = 64;
 
-/// Fewer slots than this stay in the cache. They are kept so sparse that nearly every entry is in
-/// the first slot of its probe.
-const CACHED_SLOTS: usize = 1 << 16;
-
-const FIRST_SLOTS: usize = 64;
+/// A small table keeps this many slots per entry, so that nearly every entry is in the first slot of
+/// its probe. From `DENSE_SLOTS` on, memory matters more, and it fills up to two thirds.
+const SPARSE: usize = 16;
+const DENSE_SLOTS: usize = 1 << 17;
+const FIRST_SLOTS: usize = 1 << 8;
 
 /// An entry's hash in the high half, and its number plus one in the low half; 0 if empty.
 type Slot = u64;
@@ -37,9 +37,9 @@ impl Slots {
     }
 
     /// Gives each hash the entry that it most likely belongs to, or a number that no entry has.
-    pub(super) fn guess_each(&self, hashes: &[u32], guesses: &mut [u32]) {
+    pub(super) fn guess_each(&self, entries: usize, hashes: &[u32], guesses: &mut [u32]) {
         let pairs = hashes.iter().zip(guesses);
-        if self.0.len() < CACHED_SLOTS {
+        if entries * SPARSE <= self.0.len().min(DENSE_SLOTS) {
             return pairs.for_each(|(&hash, guess)| *guess = entry_in(self.0[self.home(hash)]));
         }
         hashes.iter().take(LOOKAHEAD).for_each(|&hash| self.prefetch(hash));
@@ -57,9 +57,10 @@ impl Slots {
 
     /// Fetches the next cache line too if a probe of a few slots would reach it.
     #[inline]
-    fn prefetch(&self, hash: u32) {
-        prefetch(&self.0, self.home(hash));
-        prefetch(&self.0, self.home(hash) + 6);
+    pub(super) fn prefetch(&self, hash: u32) {
+        let home = self.0.as_ptr().wrapping_add(self.home(hash));
+        prefetch(home);
+        prefetch(home.wrapping_add(6));
     }
 
     #[inline]
@@ -75,8 +76,10 @@ impl Slots {
     #[inline]
     pub(super) fn insert(&mut self, hash: u32, entry: usize) {
         let slots = self.0.len();
-        if entry >= if slots < CACHED_SLOTS { slots / 32 } else { slots / 3 * 2 } {
-            self.grow();
+        let (limit, growth) =
+            if slots < DENSE_SLOTS { (slots / SPARSE, 8) } else { (slots / 3 * 2, 2) };
+        if entry >= limit {
+            self.grow(growth);
         }
         self.place(slot(hash, entry));
     }
@@ -99,10 +102,6 @@ impl Slots {
     pub(super) fn renumber(&mut self, hash: u32, from: usize, to: usize) {
         let at = self.position_of(hash, from);
         self.0[at] = slot(hash, to);
-    }
-
-    pub(super) fn clear(&mut self) {
-        self.0.fill(0);
     }
 
     #[inline]
@@ -135,10 +134,10 @@ impl Slots {
 
     /// Slots lie nearly in the order of their hashes, so this reads and writes memory in sequence.
     #[cold]
-    fn grow(&mut self) {
+    fn grow(&mut self, factor: usize) {
         assert!(self.0.len() < 1 << 31, "a subtask holds at most 1.4 billion keys");
-        let doubled = vec![0; self.0.len() * 2];
-        let old = std::mem::replace(&mut self.0, doubled);
+        let larger = vec![0; self.0.len() * factor];
+        let old = std::mem::replace(&mut self.0, larger);
         old.into_iter().filter(|&slot| slot != 0).for_each(|slot| self.place(slot));
     }
 }

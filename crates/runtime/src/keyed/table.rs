@@ -13,6 +13,7 @@ use std::hash::Hash;
 use super::KeySelector;
 use super::entries::Entries;
 use super::hash::KeyHasher;
+use super::prefetch::prefetch;
 use super::slots::Slots;
 use crate::vectorize::map_into;
 
@@ -57,7 +58,7 @@ impl<K: Hash + Eq, V> Table<K, V> {
             },
         );
         self.guesses.resize(records.len() + LOOKAHEAD, 0);
-        self.slots.guess_each(&self.hashes, &mut self.guesses);
+        self.slots.guess_each(self.len(), &self.hashes, &mut self.guesses);
     }
 
     /// The number and the value of the entry for `key`.
@@ -114,9 +115,19 @@ impl<K: Hash + Eq, V> Table<K, V> {
         let later = self.guesses[position + LOOKAHEAD] as usize;
         let guess = self.guesses[position] as usize;
         if self.entries.is_large() {
-            self.entries.prefetch(later);
+            self.prefetch(position + LOOKAHEAD, later);
         }
         (self.entries.get(guess)?.0.borrow() == key).then_some(guess)
+    }
+
+    /// Fetches the guessed entry, or for a key that seems new, the slots that it will probe.
+    #[inline(always)]
+    fn prefetch(&self, position: usize, guess: usize) {
+        match (self.entries.get(guess), self.hashes.get(position)) {
+            (Some(entry), _) => prefetch(entry),
+            (None, Some(&hash)) => self.slots.prefetch(hash),
+            (None, None) => {}
+        }
     }
 
     #[cold]
@@ -141,7 +152,7 @@ impl<K: Hash + Eq, V> Table<K, V> {
 
     /// Takes all the entries out, in order of insertion.
     pub(crate) fn drain(&mut self) -> impl Iterator<Item = (K, V)> {
-        self.slots.clear();
+        self.slots = Slots::new();
         self.entries.drain()
     }
 }

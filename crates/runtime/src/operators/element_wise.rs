@@ -23,7 +23,7 @@ impl<T, U: Record, F: Fn(T) -> U + 'static> Operator<T> for Map<U, F> {
 
     fn process(&mut self, batch: &mut Batch<T>, out: &mut Output<U>) -> Result<(), Halt> {
         let (records, function) = (batch.drain(), &*self.function);
-        vectorized(
+        vectorized::<(T, U), _, _>(
             &mut self.mapped,
             #[inline(always)]
             |mapped| mapped.extend(records.into_records().map(function)),
@@ -57,11 +57,8 @@ where
 
     fn process(&mut self, batch: &mut Batch<T>, out: &mut Output<I::Item>) -> Result<(), Halt> {
         let function = &*self.0;
-        batch.drain().try_each(|record| {
-            for result in function(record)? {
-                out.emit(result)?;
-            }
-            Ok(())
-        })
+        batch
+            .drain()
+            .try_each(|record| function(record)?.into_iter().try_for_each(|it| out.emit(it)))
     }
 }

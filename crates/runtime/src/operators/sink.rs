@@ -125,7 +125,7 @@ impl<T, S: Sink<T>> Operator<T> for SinkOperator<S> {
     fn process(&mut self, batch: &mut Batch<T>, _: &mut Output<Infallible>) -> Result<(), Halt> {
         let records = batch.drain();
         Ok(self.attempt(|sink| {
-            vectorized(
+            vectorized::<T, _, _>(
                 sink,
                 #[inline(always)]
                 |sink| records.try_each(|record| sink.write(record)),

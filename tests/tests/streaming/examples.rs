@@ -1,0 +1,99 @@
+//! The example programs, run as a user would.
+
+use std::path::PathBuf;
+use std::process::{Child, Command};
+use std::sync::LazyLock;
+
+use nutkin_tests::{Exit, finish, sorted, start};
+
+/// Cargo builds examples for `cargo test`, but not when one test target is picked.
+static BUILT: LazyLock<PathBuf> = LazyLock::new(|| {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.args(["build", "--quiet", "--workspace", "--examples"]);
+    assert!(
+        cargo.args((!cfg!(debug_assertions)).then_some("--release")).status().unwrap().success()
+    );
+    PathBuf::from(env!("CARGO_BIN_EXE_print_job")).with_file_name("examples")
+});
+
+fn example(name: &str, args: &[&str]) -> Child {
+    start(Command::new(BUILT.join(name)).args(args))
+}
+
+fn wordcount(args: &[&str], input: impl AsRef<[u8]>) -> Exit {
+    finish(example("wordcount", args), input.as_ref())
+}
+
+#[test]
+fn wordcount_has_a_built_in_text() {
+    assert_eq!(wordcount(&["--top", "3"], "").stdout, "to\t13\nthe\t6\nand\t4\n");
+}
+
+#[test]
+fn wordcount_counts_letters_of_any_script() {
+    let text =
+        "\u{feff}Straße, STRAßE; ΟΔΟΣ οδος\r\nहिन्दी हिन्दी—café cafe\u{301} snake_case 42 東京 Мир";
+    let counts = "café\t2\nstraße\t2\nοδος\t2\nहिन्दी\t2\n42\t1\nsnake_case\t1\nмир\t1\n東京\t1\n";
+    for parallelism in ["1", "5"] {
+        assert_eq!(wordcount(&["-", "--parallelism", parallelism], text).stdout, counts);
+    }
+}
+
+#[test]
+fn wordcount_adds_files_and_standard_input() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, "b a b").unwrap();
+    let path = file.path().to_str().unwrap();
+    assert_eq!(wordcount(&[path, "-", path], "a c").stdout, "b\t4\na\t3\nc\t1\n");
+}
+
+#[test]
+fn wordcount_reports_bad_input_and_prints_no_counts() {
+    for (args, message) in [
+        (&["-"][..], "standard input, line 2, byte 2: the text is not UTF-8"),
+        (&["no such file"], "cannot read no such file"),
+        (&["--parallelism", "0"], "the parallelism of `Tokenize` is 0"),
+    ] {
+        let exit = wordcount(args, b"a\nb\xFFc");
+        assert!(
+            !exit.success && exit.stdout.is_empty() && exit.stderr.contains(message),
+            "{exit:?}"
+        );
+    }
+    assert_eq!(wordcount(&["--lossy", "-"], b"a\nb\xFFc").stdout, "a\t1\nb\t1\nc\t1\n");
+}
+
+#[test]
+fn wordcount_shows_its_plan_without_reading() {
+    let text = wordcount(&["--plan", "no such file", "--parallelism", "3"], "").stdout;
+    assert!(text.ends_with("Count -> Sink: Collect (parallelism 3)\n"), "{text}");
+    assert!(wordcount(&["--plan=json"], "").stdout.starts_with('{'));
+    assert!(wordcount(&["--plan=mermaid"], "").stdout.starts_with("flowchart"));
+}
+
+#[test]
+fn wordcount_is_quiet_on_a_closed_pipe() {
+    let mut child = example("wordcount", &["-"]);
+    drop(child.stdout.take());
+    let exit = finish(child, b"a b");
+    assert!(exit.success && exit.stderr.is_empty(), "{exit:?}");
+}
+
+#[test]
+fn flink_wordcount_has_flinks_edges_and_rolling_counts() {
+    let stdout = finish(example("flink_wordcount", &[]), b"").stdout;
+    let after = |prefix: &str| {
+        Vec::from_iter(stdout.lines().filter_map(|line| line.trim().strip_prefix(prefix)))
+    };
+    assert_eq!(after("ship_strategy : "), ["REBALANCE", "FORWARD", "CUSTOM", "HASH", "SHUFFLE"]);
+    let totals = [("hello", 2), ("is", 3), ("li", 3), ("my", 2), ("name", 3)];
+    let rolling = totals
+        .iter()
+        .flat_map(|&(word, total)| (1..=total).map(move |n| format!("{:?}", (word, n))));
+    assert_eq!(sorted([after("1> "), after("2> ")].concat()), Vec::from_iter(rolling));
+}
+
+#[test]
+fn partitioners_shows_who_received_what() {
+    insta::assert_snapshot!(finish(example("partitioners", &[]), b"").stdout);
+}
