@@ -59,7 +59,7 @@ fn run(args: &Args) -> Result<(), BoxError> {
         env = env.with_parallelism(parallelism);
     }
     let counts = lines(&env, args)
-        .flat_map_into(|line, out| words::words(&line).for_each(|word| out.collect(word)))
+        .flat_map_into(words::tokenize)
         .name("Tokenize")
         .key_by_ref(|word| word)
         .count()

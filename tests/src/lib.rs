@@ -88,3 +88,10 @@ pub fn finish(mut child: Child, input: &[u8]) -> Exit {
         Exit { success, stdout, stderr }
     })
 }
+
+/// Makes the Rust samples of the manual into doc tests.
+#[cfg(doctest)]
+#[doc = include_str!("../../README.md")]
+#[doc = include_str!("../../docs/streams.md")]
+#[doc = include_str!("../../docs/partitioners.md")]
+struct Manual;

@@ -104,7 +104,8 @@ fn the_combiner_sends_each_key_once_per_subtask() {
 fn the_combiner_is_bounded_and_still_right() {
     // Each key comes twice: at once, which a combiner merges, or half the input later, which it cannot.
     const KEYS: u64 = 300_000;
-    let patterns: [(fn(u64) -> u64, _); 2] =
+    type Key = fn(u64) -> u64;
+    let patterns: [(Key, _); 2] =
         [(|n| n / 2, KEYS..KEYS + 10), (|n| n % KEYS, 2 * KEYS..2 * KEYS + 1)];
     for (key, partials) in patterns {
         let env = env(1);

@@ -58,7 +58,10 @@ fn cancel_ends_a_function_that_emits_forever() {
         |it| it.flat_map(|census| (0..).inspect(move |_| drop(census.token()))),
         |it| {
             it.flat_map_into(|census, out| {
-                (0..).inspect(|_| drop(census.token())).for_each(|n| out.collect(n))
+                loop {
+                    out.collect(census.made());
+                    drop(census.token());
+                }
             })
         },
     ];
