@@ -16,6 +16,8 @@ use nutkin::{BoxError, DataStream, Line, StreamEnvironment, TextInput};
 #[command(name = "wordcount")]
 struct Args {
     /// Files, folders or globs; `-` is standard input [default: a speech from Hamlet]
+    ///
+    /// In a folder, names that start with `.` or `_` are skipped.
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
 
@@ -75,6 +77,9 @@ fn run(args: &Args) -> Result<(), BoxError> {
         };
         writeln!(out, "{}", text.trim_end())?;
     } else {
+        if args.files.is_empty() {
+            eprintln!("wordcount: counting a built-in text; name files, or `-` for standard input");
+        }
         env.execute("WordCount")?;
         let mut counts = counts.into_vec()?;
         counts.sort_unstable_by(|a, b| b.1.cmp(&a.1).then_with(|| a.0.cmp(&b.0)));

@@ -12,14 +12,14 @@ pub struct Committed<T>(Arc<Mutex<Parts<T>>>);
 
 struct Parts<T> {
     by_subtask: BTreeMap<usize, Vec<T>>,
-    subtasks: Option<usize>,
+    context: Option<Context>,
 }
 
 impl<T> Committed<T> {
-    /// The records of each subtask, if all of them have committed.
+    /// The records of each subtask, if the job has succeeded.
     pub fn into_parts(self) -> Option<Vec<Vec<T>>> {
         let mut parts = self.0.lock();
-        let is_whole = parts.subtasks == Some(parts.by_subtask.len());
+        let is_whole = parts.context.as_ref().is_some_and(Context::job_has_succeeded);
         is_whole.then(|| std::mem::take(&mut parts.by_subtask).into_values().collect())
     }
 }
@@ -34,7 +34,7 @@ pub struct CollectSink<T> {
 impl<T: Record> CollectSink<T> {
     /// A maker of sinks, and the place to which they all commit.
     pub fn factory() -> (impl Fn() -> Self + Send + Sync, Committed<T>) {
-        let parts = Arc::new(Mutex::new(Parts { by_subtask: BTreeMap::new(), subtasks: None }));
+        let parts = Arc::new(Mutex::new(Parts { by_subtask: BTreeMap::new(), context: None }));
         let committed = Committed(Arc::clone(&parts));
         (move || Self { records: Vec::new(), subtask: 0, parts: Arc::clone(&parts) }, committed)
     }
@@ -43,7 +43,7 @@ impl<T: Record> CollectSink<T> {
 impl<T: Record> Sink<T> for CollectSink<T> {
     fn open(&mut self, context: &Context) -> Result<(), BoxError> {
         self.subtask = context.subtask_index();
-        self.parts.lock().subtasks = Some(context.parallelism());
+        self.parts.lock().context = Some(context.clone());
         Ok(())
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::task::Waker;
 
 use nutkin_runtime::{
-    Batch, BoxError, Context, Feed, Poll, Record, Source, SourceReader, vectorized,
+    Batch, BoxError, Context, Feed, Poll, Record, STRIDE, Source, SourceReader, vectorized,
 };
 use parking_lot::Mutex;
 
@@ -22,15 +22,34 @@ impl<T> Once<T> {
     }
 }
 
+/// Fills `batch` with `add`, which adds the given number of records, or fewer at the end of input.
+#[inline(always)]
+fn poll_in_strides<T>(
+    batch: &mut Batch<T>,
+    room: usize,
+    context: &Context,
+    mut add: impl FnMut(&mut Batch<T>, usize),
+) -> Result<Poll, BoxError> {
+    while batch.len() < room && !context.is_stopping() {
+        let wanted = room.min(batch.len() + STRIDE);
+        add(batch, wanted - batch.len());
+        if batch.len() < wanted {
+            return Ok(Poll::Finished);
+        }
+    }
+    Ok(Poll::More)
+}
+
 /// Reads an iterator that never waits.
-pub struct IterReader<I>(I);
+pub struct IterReader<I>(I, Context);
 
 impl<I: Iterator<Item: Record> + 'static> SourceReader for IterReader<I> {
     type Record = I::Item;
 
     fn poll(&mut self, batch: &mut Batch<I::Item>, room: usize) -> Result<Poll, BoxError> {
-        batch.extend(self.0.by_ref().take(room));
-        Ok(if batch.len() < room { Poll::Finished } else { Poll::More })
+        poll_in_strides(batch, room, &self.1, |batch, count| {
+            batch.extend(self.0.by_ref().take(count))
+        })
     }
 }
 
@@ -47,8 +66,8 @@ impl<T> Elements<T> {
 impl<T: Record> Source for Elements<T> {
     type Reader = IterReader<std::vec::IntoIter<T>>;
 
-    fn reader(&self, _: &Context, _: Waker) -> Result<Self::Reader, BoxError> {
-        Ok(IterReader(self.0.take()?.into_iter()))
+    fn reader(&self, context: &Context, _: Waker) -> Result<Self::Reader, BoxError> {
+        Ok(IterReader(self.0.take()?.into_iter(), context.clone()))
     }
 }
 
@@ -85,11 +104,11 @@ where
     type Reader = IterReader<I::IntoIter>;
 
     fn reader(&self, context: &Context, _: Waker) -> Result<Self::Reader, BoxError> {
-        Ok(IterReader(self.0(context).into_iter()))
+        Ok(IterReader(self.0(context).into_iter(), context.clone()))
     }
 }
 
-/// A record for each index of a range. It is also the reader of one subtask's part of the range.
+/// A record for each index of a range.
 pub struct Generator<F> {
     indices: Range<u64>,
     function: Arc<F>,
@@ -103,28 +122,44 @@ impl<F> Generator<F> {
 }
 
 impl<T: Record, F: Fn(u64) -> T + Send + Sync + 'static> Source for Generator<F> {
-    type Reader = Self;
+    type Reader = GeneratorReader<F>;
 
-    fn reader(&self, context: &Context, _: Waker) -> Result<Self, BoxError> {
+    fn reader(&self, context: &Context, _: Waker) -> Result<Self::Reader, BoxError> {
         let Range { start, end } = self.indices;
         let share = crate::share_of(end.saturating_sub(start), context);
         let indices = start + share.start..start + share.end;
-        Ok(Self { indices, function: Arc::clone(&self.function) })
+        Ok(GeneratorReader(Self { indices, function: Arc::clone(&self.function) }, context.clone()))
     }
 }
 
-impl<T: Record, F: Fn(u64) -> T + 'static> SourceReader for Generator<F> {
+/// Generates one subtask's part of the range.
+pub struct GeneratorReader<F>(Generator<F>, Context);
+
+impl<T: Record, F: Fn(u64) -> T + 'static> SourceReader for GeneratorReader<F> {
     type Record = T;
 
     fn poll(&mut self, batch: &mut Batch<T>, room: usize) -> Result<Poll, BoxError> {
-        let Range { start, end } = self.indices;
-        self.indices.start = end.min(start.saturating_add(room as u64));
-        let (indices, function) = (start..self.indices.start, &*self.function);
-        vectorized::<T, _, _>(
+        let Self(Generator { indices, function }, context) = self;
+        let (Range { start, end }, function) = (indices.clone(), &**function);
+        let poll = vectorized::<T, _, _>(
             batch,
             #[inline(always)]
-            |batch| batch.extend(indices.map(function)),
+            |batch| {
+                poll_in_strides(
+                    batch,
+                    room,
+                    context,
+                    #[inline(always)]
+                    |batch, count| {
+                        let next = start + batch.len() as u64;
+                        batch.extend(
+                            (next..end.min(next.saturating_add(count as u64))).map(function),
+                        );
+                    },
+                )
+            },
         );
-        Ok(if self.indices.is_empty() { Poll::Finished } else { Poll::More })
+        indices.start += batch.len() as u64;
+        poll
     }
 }

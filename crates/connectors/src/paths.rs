@@ -1,10 +1,12 @@
 //! From what a user names to the files that it means.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fs::{self, Metadata};
 use std::io;
 use std::path::{Path, PathBuf};
 
+use glob::{MatchOptions, Pattern};
 use nutkin_runtime::BoxError;
 use walkdir::{DirEntry, WalkDir};
 
@@ -22,7 +24,7 @@ pub(crate) fn expand(name: &Path) -> Result<Vec<InputFile>, BoxError> {
     let mut sizes = BTreeMap::new();
     match (fs::metadata(name), name.to_str()) {
         (Ok(metadata), _) => add(name, &metadata, &mut sizes)?,
-        (Err(_), Some(pattern)) if pattern.contains(['*', '?', '[']) => {
+        (Err(_), Some(pattern)) if pattern.contains(WILDCARDS) => {
             for path in matches(pattern)? {
                 let metadata = fs::metadata(&path).map_err(|error| unreadable(&path, &error))?;
                 add(&path, &metadata, &mut sizes)?;
@@ -38,13 +40,55 @@ pub(crate) fn unreadable(path: &Path, error: &io::Error) -> BoxError {
     io::Error::new(error.kind(), format!("cannot read {}: {error}", path.display())).into()
 }
 
-fn matches(pattern: &str) -> Result<Vec<PathBuf>, BoxError> {
-    let options =
-        glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
-    let paths = glob::glob_with(pattern, options)
-        .map_err(|error| format!("{pattern} is neither a file nor a valid glob: {error}"))?
-        .collect::<Result<Vec<_>, _>>()?;
-    if paths.is_empty() { Err(format!("no file matches {pattern}").into()) } else { Ok(paths) }
+const WILDCARDS: [char; 3] = ['*', '?', '['];
+
+/// The paths that match a glob. The `glob` crate's own walk would silently pass over names that are
+/// not UTF-8.
+fn matches(glob: &str) -> Result<Vec<PathBuf>, BoxError> {
+    let parts: Vec<_> = Path::new(glob).iter().map(|part| part.to_string_lossy()).collect();
+    let (base, parts) =
+        parts.split_at(parts.iter().take_while(|it| !it.contains(WILDCARDS)).count());
+    let base: PathBuf =
+        if base.is_empty() { ".".into() } else { base.iter().map(|it| &**it).collect() };
+    let compile = |parts: &[Cow<str>]| {
+        Pattern::new(&parts.join("/"))
+            .map_err(|error| format!("{glob} is neither a file nor a valid glob: {error}"))
+    };
+    // As in a shell, `*` matches neither a `/` nor a leading dot.
+    let options = MatchOptions {
+        require_literal_separator: true,
+        require_literal_leading_dot: true,
+        ..MatchOptions::new()
+    };
+    let fits = |pattern: &Pattern, path: &Path| {
+        pattern.matches_with(&path.strip_prefix(&base).unwrap_or(path).to_string_lossy(), options)
+    };
+    let whole = compile(parts)?;
+    // Up to a `**`, a folder is entered only if the glob so far matches it.
+    let fixed_depth = parts.iter().take_while(|&part| part != "**").count();
+    let by_depth =
+        (1..=fixed_depth).map(|depth| compile(&parts[..depth])).collect::<Result<Vec<_>, _>>()?;
+    let walk = WalkDir::new(&base).follow_links(true).min_depth(1);
+    let walk = if fixed_depth == parts.len() { walk.max_depth(fixed_depth) } else { walk };
+
+    let mut paths = Vec::new();
+    let may_match =
+        |entry: &DirEntry| by_depth.get(entry.depth() - 1).is_none_or(|it| fits(it, entry.path()));
+    for entry in walk.into_iter().filter_entry(may_match) {
+        match entry {
+            Ok(entry) => paths.extend(fits(&whole, entry.path()).then(|| entry.into_path())),
+            Err(error) if error.path().is_some_and(|it| !it.exists() && !fits(&whole, it)) => {}
+            Err(error) => return Err(unwalkable(error)),
+        }
+    }
+    if paths.is_empty() { Err(format!("no file matches {glob}").into()) } else { Ok(paths) }
+}
+
+fn unwalkable(error: walkdir::Error) -> BoxError {
+    match (error.path(), error.io_error()) {
+        (Some(path), Some(cause)) => unreadable(path, cause),
+        _ => error.into(),
+    }
 }
 
 fn add(
@@ -57,8 +101,12 @@ fn add(
         return Ok(());
     }
     let walk = WalkDir::new(path).follow_links(true).into_iter();
-    for entry in walk.filter_entry(|entry| entry.depth() == 0 || !is_hidden(entry)) {
-        let entry = entry?;
+    for entry in walk.filter_entry(|entry| entry.depth() == 0 || !is_hidden(entry.path())) {
+        let entry = match entry {
+            // Such as an editor's lock file, which is a link that leads nowhere.
+            Err(error) if error.depth() > 0 && error.path().is_some_and(is_hidden) => continue,
+            entry => entry.map_err(unwalkable)?,
+        };
         if entry.file_type().is_file() {
             sizes.insert(entry.path().to_owned(), Some(entry.metadata()?.len()));
         }
@@ -67,6 +115,6 @@ fn add(
 }
 
 /// Flink's rule, which passes over markers and unfinished output such as `_SUCCESS`.
-fn is_hidden(entry: &DirEntry) -> bool {
-    matches!(entry.file_name().as_encoded_bytes().first(), Some(b'.' | b'_'))
+fn is_hidden(path: &Path) -> bool {
+    matches!(path.file_name().unwrap_or_default().as_encoded_bytes().first(), Some(b'.' | b'_'))
 }

@@ -7,7 +7,7 @@ use nutkin_plan::{NodeId, StreamNode};
 
 use crate::error::catch_panic;
 use crate::job::Job;
-use crate::{Config, Error, Failure, Halt};
+use crate::{Config, Failure, Halt};
 
 /// Tells a function which subtask of which operator it is.
 ///
@@ -52,14 +52,22 @@ impl Context {
 
     /// Whether the job has failed or was cancelled. A function that takes long over one record
     /// can ask, and return early.
+    #[inline]
     pub fn is_stopping(&self) -> bool {
         self.job.is_stopping()
+    }
+
+    /// For a sink's results, which are asked for from outside the job.
+    #[doc(hidden)]
+    pub fn job_has_succeeded(&self) -> bool {
+        matches!(self.job.wait(std::time::Duration::ZERO), Some(Ok(_)))
     }
 
     pub(crate) fn config(&self) -> &Config {
         &self.job.config
     }
 
+    #[inline]
     pub(crate) fn check_running(&self) -> Result<(), Halt> {
         if self.is_stopping() { Err(Halt::Stopped) } else { Ok(()) }
     }
@@ -72,11 +80,18 @@ impl Context {
 
     #[cold]
     pub(crate) fn report(&self, halt: Halt) -> Halt {
-        if let Halt::Failed(cause) = halt {
-            let operator = self.operator_name().to_owned();
-            let failure = Failure { operator, subtask: Some(self.subtask), cause: cause.into() };
-            self.job.fail(Error::Failed(failure));
-        }
+        let cause = match halt {
+            Halt::Stopped if self.is_stopping() => return halt,
+            // Its consumers would wait for it for ever.
+            Halt::Stopped => "it returned `Halt::Stopped`, but the job was not stopping".into(),
+            Halt::Failed(cause) => cause,
+        };
+        self.job.fail(Failure::of(
+            self.job.graph.stream_graph(),
+            self.node,
+            Some(self.subtask),
+            cause,
+        ));
         Halt::Stopped
     }
 

@@ -8,7 +8,7 @@
 use std::marker::PhantomData;
 use std::ptr::{self, NonNull};
 
-use crate::Batch;
+use crate::{Batch, Context, Halt, STRIDE};
 
 /// The records that are still to be taken. Dropping it drops them.
 pub(crate) struct Drain<'a, T> {
@@ -60,11 +60,24 @@ impl<T> Drain<'_, T> {
         part
     }
 
-    /// Takes each record, up to the first error.
+    /// The next [`STRIDE`] records at most, unless the job is stopping.
     #[inline(always)]
-    pub(crate) fn try_each<E>(mut self, mut step: impl FnMut(T) -> Result<(), E>) -> Result<(), E> {
-        while self.left > 0 {
-            step(self.take())?;
+    pub(crate) fn stride(&mut self, context: &Context) -> Result<Option<Drain<'_, T>>, Halt> {
+        context.check_running()?;
+        Ok((self.left > 0).then(|| self.split_off(self.left.min(STRIDE))))
+    }
+
+    /// Takes each record, up to the first error or until the job stops.
+    #[inline(always)]
+    pub(crate) fn try_each(
+        mut self,
+        context: &Context,
+        mut step: impl FnMut(T) -> Result<(), Halt>,
+    ) -> Result<(), Halt> {
+        while let Some(mut part) = self.stride(context)? {
+            while part.left > 0 {
+                step(part.take())?;
+            }
         }
         Ok(())
     }
@@ -107,11 +120,11 @@ mod tests {
         for fatal in 0..6 {
             let token = Rc::new(());
             let mut batch = Batch { records: (0..6).map(|n| (n, Rc::clone(&token))).collect() };
-            let step =
-                |(n, _): (i32, _)| if n == fatal { panic!("record {n}") } else { Ok::<_, ()>(()) };
+            let step = |(n, _): (i32, _)| assert_ne!(n, fatal);
             let outcome = catch_unwind(AssertUnwindSafe(|| {
                 let mut drain = batch.drain();
-                drain.split_off(3).try_each(step).and_then(|()| drain.try_each(step))
+                drain.split_off(3).into_records().for_each(step);
+                drain.into_records().for_each(step);
             }));
             assert!(outcome.is_err());
             assert_eq!((batch.len(), Rc::strong_count(&token)), (0, 1));

@@ -5,14 +5,14 @@ use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use nutkin_plan::PlanError;
+use nutkin_plan::{NodeId, PlanError, StreamGraph};
 
 /// Any error of a user's function. `?` and `.into()` make one from an error or a string.
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
 /// Why a job gave no result.
 ///
-/// `Debug` shows the same message as `Display`, so `main` can return it.
+/// `Debug` shows the message and its causes, so `main` can return it.
 ///
 /// ```
 /// # use nutkin_runtime::Error;
@@ -59,7 +59,9 @@ pub enum Error {
 
 impl fmt::Debug for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
+        write!(f, "{self}")?;
+        std::iter::successors(std::error::Error::source(self), |error| error.source())
+            .try_for_each(|cause| write!(f, "\ncaused by: {cause}"))
     }
 }
 
@@ -69,18 +71,37 @@ impl fmt::Debug for Error {
 pub struct Failure {
     /// The operator, as plans name it.
     pub operator: String,
+    /// Its stage in the plan, if another operator has the same name.
+    pub stage: Option<usize>,
     /// The subtask's index, from 0, or `None` if the job failed before it started.
     pub subtask: Option<usize>,
     /// The error that the function returned, which can be downcast, or the message of its panic.
     pub cause: Arc<dyn std::error::Error + Send + Sync>,
 }
 
+impl Failure {
+    pub(crate) fn of(
+        graph: &StreamGraph,
+        node: NodeId,
+        subtask: Option<usize>,
+        cause: BoxError,
+    ) -> Error {
+        let operator = graph[node].label.clone();
+        let has_namesake = graph.nodes().any(|(id, other)| id != node && other.label == operator);
+        let stage = has_namesake.then(|| node.stage());
+        Error::Failed(Self { operator, stage, subtask, cause: cause.into() })
+    }
+}
+
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { operator, subtask, cause } = self;
-        match subtask {
-            Some(subtask) => write!(f, "`{operator}` failed in subtask {subtask}: {cause}"),
-            None => write!(f, "`{operator}` cannot start: {cause}"),
+        write!(f, "`{}`", self.operator)?;
+        if let Some(stage) = self.stage {
+            write!(f, " (stage {stage})")?;
+        }
+        match self.subtask {
+            Some(subtask) => write!(f, " failed in subtask {subtask}: {}", self.cause),
+            None => write!(f, " cannot start: {}", self.cause),
         }
     }
 }
@@ -111,7 +132,11 @@ impl From<BoxError> for Halt {
 /// Runs `step`, and turns a panic into a failure.
 pub(crate) fn catch_panic<R>(step: impl FnOnce() -> Result<R, Halt>) -> Result<R, Halt> {
     // After a failure, what the step left behind is only closed and dropped.
-    catch_unwind(AssertUnwindSafe(step)).unwrap_or_else(|panic| Err(describe(&*panic).into()))
+    catch_unwind(AssertUnwindSafe(step)).unwrap_or_else(|panic| match panic.downcast::<Halt>() {
+        // A collector has unwound a function that would not return.
+        Ok(halt) => Err(*halt),
+        Err(panic) => Err(describe(&*panic).into()),
+    })
 }
 
 fn describe(panic: &(dyn Any + Send)) -> BoxError {

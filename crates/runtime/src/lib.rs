@@ -35,6 +35,10 @@ pub use keyed::{ByRef, ByValue, Key, KeySelector, OwnedKey, State};
 pub use source::{Poll, Source, SourceReader};
 pub use vectorize::vectorized;
 
+/// A loop that calls a user's function looks at the job after this many records. Batches are sized
+/// by what records have cost so far, so this is what stops a function that suddenly turns slow.
+pub const STRIDE: usize = 128;
+
 /// What a stream can carry: any value that can move to another thread.
 ///
 /// Records are moved, never serialised. They need `Clone` only where a stream is forked or

@@ -127,9 +127,11 @@ fn a_failing_partitioner_names_both_ends_of_its_edge() {
 }
 
 #[test]
-fn a_selector_that_leaves_records_behind_fails_the_job() {
+fn a_selector_that_leaves_records_behind_or_gives_up_fails_the_job() {
     #[derive(Clone)]
-    struct Lazy;
+    struct Lazy {
+        gives_up: bool,
+    }
 
     impl ChannelSelector<u8> for Lazy {
         fn setup(&mut self, _: &ChannelSetup) {}
@@ -143,12 +145,16 @@ fn a_selector_that_leaves_records_behind_fails_the_job() {
             _: &mut nutkin::Batch<u8>,
             _: &mut nutkin::Channels<u8>,
         ) -> Result<(), nutkin::Halt> {
-            Ok(())
+            if self.gives_up { Err(nutkin::Halt::Stopped) } else { Ok(()) }
         }
     }
     let env = env(2);
-    env.from_elements([1]).partition_with(Lazy).for_each(drop);
-    assert!(failure(&env).to_string().ends_with("left 1 records unrouted"));
+    for (gives_up, cause) in
+        [(false, "left 1 records unrouted"), (true, "the job was not stopping")]
+    {
+        env.from_elements([1]).partition_with(Lazy { gives_up }).for_each(drop);
+        assert!(failure(&env).to_string().ends_with(cause));
+    }
 }
 
 #[test]
@@ -221,4 +227,37 @@ fn every_record_is_dropped_once_wherever_a_panic_cuts_a_batch() {
         assert!(failure(&env).to_string().ends_with("panicked: mid-batch"));
         assert_eq!(census.alive(), 0);
     }
+}
+
+#[test]
+fn a_failed_commit_or_close_leaves_nothing_to_collect() {
+    for call in ["commit", "close"] {
+        let (env, sink) = (env(4), Calls::failing_in(call));
+        let numbers = env.from_range(0..8);
+        let collected = numbers.clone().collect();
+        numbers.add_sink(sink.factory());
+        assert_eq!(failure(&env).cause.to_string(), format!("no {call} today"));
+        assert!(matches!(collected.into_vec(), Err(Error::NotCollected)));
+        assert_eq!(
+            (sink.count("commit"), sink.count("close")),
+            (if call == "close" { 4 } else { 1 }, 4)
+        );
+    }
+}
+
+#[test]
+fn an_error_tells_namesakes_apart_and_shows_its_causes() {
+    #[derive(Debug, thiserror::Error)]
+    #[error("bad status")]
+    struct BadStatus(#[from] std::num::ParseIntError);
+
+    let env = env(1);
+    env.from_elements(["x"])
+        .map(|text| text)
+        .try_map(|text| text.parse::<u8>().map_err(BadStatus))
+        .print();
+    assert_eq!(
+        format!("{:?}", run(&env).unwrap_err()),
+        "`Map` (stage 3) failed in subtask 0: bad status\ncaused by: invalid digit found in string"
+    );
 }

@@ -103,7 +103,7 @@ fn the_result_counts_records_in_and_out_per_subtask() {
     assert_eq!(counts("Filter"), [(5, 5), (5, 2)]);
     assert_eq!(counts("Flat Map"), [(5, 10), (2, 4)]);
     assert_eq!(counts("Sink: all"), [(14, 0), (14, 0)]);
-    assert_eq!(counts("Sink: first"), [(7, 0), (0, 0)]);
+    assert_eq!(counts("first"), [(7, 0), (0, 0)]);
     assert_eq!(result.operators[1].uid.as_deref(), Some("small"));
     assert!(result.name == "test" && !result.run_time.is_zero());
 }
@@ -131,6 +131,7 @@ fn wrong_programs_are_refused_by_name() {
         refusal(env(2), |env| {
             drop(numbers(env).union(numbers(&StreamEnvironment::new())).map(|n| n).print())
         }),
+        refusal(env(2), |env| drop(numbers(env).clone().name("left").print())),
         refusal(env(9000), |env| drop(numbers(env).print())),
         refusal(env(3000), |env| drop(numbers(env).shuffle().print())),
     ];

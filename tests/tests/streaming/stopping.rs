@@ -166,3 +166,90 @@ fn an_endless_job_succeeds_once_no_sink_wants_records() {
     run(&env).unwrap();
     assert_eq!(other.into_vec().unwrap().len(), 50_000);
 }
+
+#[test]
+fn a_gone_reader_ends_a_function_that_emits_forever_as_a_success() {
+    let env = env(1);
+    let endless =
+        env.from_elements([0u64]).flat_map_into(|n, out| (n..).for_each(|n| out.collect(n)));
+    endless.try_for_each(|_| Err(ReaderGone));
+    run(&env).unwrap();
+}
+
+#[test]
+fn no_subtask_commits_once_the_reader_of_its_sink_is_gone() {
+    struct Leaves(Calls);
+
+    impl Sink<u64> for Leaves {
+        fn write(&mut self, _: u64) -> Result<(), BoxError> {
+            eventually("the other subtask has finished", || self.0.count("finish") == 1);
+            Err(ReaderGone.into())
+        }
+
+        fn finish(&mut self) -> Result<(), BoxError> {
+            Sink::<u64>::finish(&mut self.0)
+        }
+
+        fn commit(&mut self) -> Result<(), BoxError> {
+            Sink::<u64>::commit(&mut self.0)
+        }
+    }
+    let (env, calls) = (env(2), Calls::default());
+    let make = calls.factory();
+    env.from_range(0..1).add_sink(move || Leaves(make()));
+    run(&env).unwrap();
+    assert_eq!(calls.log(), ["finish"]);
+}
+
+/// By then its batches are full, and the rest of one would take far longer than a stride.
+#[test]
+fn cancel_stops_a_function_that_turns_slow_in_mid_batch() {
+    type Slow = std::sync::Arc<dyn Fn(u64) -> u64 + Send + Sync>;
+    type Build = fn(&StreamEnvironment, Slow) -> DataStream<u64>;
+    const ALL: std::ops::Range<u64> = 0..u64::MAX;
+    let jobs: [Build; 8] = [
+        |env, slow| env.generate(ALL.end, move |n| slow(n)),
+        |env, slow| {
+            env.from_parallel_iter(move |_| {
+                ALL.map({
+                    let slow = slow.clone();
+                    move |n| slow(n)
+                })
+            })
+        },
+        |env, slow| env.from_range(ALL).map(move |n| slow(n)),
+        |env, slow| env.from_range(ALL).filter(move |&n| slow(n) > 0),
+        |env, slow| env.from_range(ALL).filter_map(move |n| (slow(n) == 0).then_some(n)),
+        |env, slow| {
+            env.from_range(0..1).flat_map_into(move |_, out| ALL.for_each(|n| out.collect(slow(n))))
+        },
+        |env, slow| {
+            env.from_range(ALL)
+                .key_by(|_| 0)
+                .fold(|| 0, move |last, n| *last = slow(n), |_, _| ())
+                .map(|it| it.1)
+        },
+        |env, slow| {
+            env.from_range(ALL).for_each(move |n| _ = slow(n));
+            env.from_range(0..0)
+        },
+    ];
+    for build in jobs {
+        let (env, slow_calls) = (env(1), Census::default());
+        let census = slow_calls.clone();
+        let slow = move |n| {
+            if n > 100_000 {
+                let _token = census.token();
+                sleep(Duration::from_millis(1));
+            }
+            n
+        };
+        build(&env, std::sync::Arc::new(slow)).for_each(drop);
+        let job = env.spawn("turns slow").unwrap();
+        eventually("it has turned slow", || slow_calls.made() > 0);
+        job.cancel();
+        let at_cancel = slow_calls.made();
+        assert!(matches!(wait(&job), Err(Error::Cancelled)));
+        assert!(slow_calls.made() <= at_cancel + 256, "{} after {at_cancel}", slow_calls.made());
+    }
+}

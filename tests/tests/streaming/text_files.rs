@@ -91,9 +91,24 @@ fn folders_and_globs_name_each_file_once_in_order() {
     assert_eq!(read("**/*"), "abmarkercx");
     assert_eq!(read("x[1].md"), "x");
     assert_eq!(read(".hidden.txt"), "no");
+    assert_eq!(read("./.hid*"), "no");
+    assert_eq!(read("sub/../sub//*.txt"), "c");
     let named_twice =
         TextInput::paths(["b.txt", "a.log", "b.txt"].map(|name| folder.path().join(name)));
     assert_eq!(lines(2, named_twice).unwrap(), ["b", "a", "b"]);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn odd_neighbours_do_not_keep_a_folder_or_a_glob_from_being_read() {
+    use std::os::unix::ffi::OsStrExt;
+
+    let folder = folder(&[("a.txt", b"a")]);
+    fs::write(folder.path().join(std::ffi::OsStr::from_bytes(b"caf\xE9.dat")), "b").unwrap();
+    std::os::unix::fs::symlink("nowhere", folder.path().join(".#a.txt")).unwrap();
+    assert_eq!(lines(2, folder.path()).unwrap(), ["a", "b"]);
+    assert_eq!(lines(2, folder.path().join("*.txt")).unwrap(), ["a"]);
+    assert_eq!(lines(2, folder.path().join("*")).unwrap(), ["a", "b"]);
 }
 
 #[test]

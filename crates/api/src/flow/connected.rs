@@ -76,8 +76,39 @@ impl<A: Record, B: Record, KindA, KindB> ConnectedStreams<A, B, KindA, KindB> {
         first: impl Fn(A) -> I + Send + Sync + 'static,
         second: impl Fn(B) -> J + Send + Sync + 'static,
     ) -> DataStream<U> {
-        let expand = Arc::new(move |record: Either<A, B>| {
-            ok(record.map_either(|a| first(a).into_iter(), |b| second(b).into_iter()))
+        self.try_flat_map(move |a| ok(first(a)), move |b| ok(second(b)))
+    }
+
+    /// Like [`map`](Self::map), but an error fails the job.
+    ///
+    /// ```
+    /// # let env = nutkin::StreamEnvironment::new();
+    /// let both = env.from_elements(["1"]).connect(env.from_elements([String::from("x")]));
+    /// assert!(both.try_map(str::parse::<u8>, |text| text.parse()).execute_and_collect().is_err());
+    /// ```
+    pub fn try_map<U: Record, E: Into<BoxError>>(
+        self,
+        first: impl Fn(A) -> Result<U, E> + Send + Sync + 'static,
+        second: impl Fn(B) -> Result<U, E> + Send + Sync + 'static,
+    ) -> DataStream<U> {
+        self.try_flat_map(move |a| first(a).map(Some), move |b| second(b).map(Some)).name("Co-Map")
+    }
+
+    /// Like [`flat_map`](Self::flat_map), but an error fails the job.
+    pub fn try_flat_map<U: Record, I, J, E: Into<BoxError>>(
+        self,
+        first: impl Fn(A) -> Result<I, E> + Send + Sync + 'static,
+        second: impl Fn(B) -> Result<J, E> + Send + Sync + 'static,
+    ) -> DataStream<U>
+    where
+        I: IntoIterator<Item = U>,
+        J: IntoIterator<Item = U>,
+    {
+        let expand = Arc::new(move |record| match record {
+            Either::Left(a) => first(a).map(|it| Either::Left(it.into_iter())).map_err(Into::into),
+            Either::Right(b) => {
+                second(b).map(|it| Either::Right(it.into_iter())).map_err(Into::into)
+            }
         });
         self.transform("Co-Flat Map", move || FlatMap(Arc::clone(&expand)))
     }

@@ -13,6 +13,9 @@ use crate::{AggregateFunction, BoxError, KeySelector, OwnedKey, Record, State, S
 /// # Rolling results
 ///
 /// These emit a record for each record, so they suit endless streams.
+///
+/// A key's records come in the source's order only if they all come through one subtask. Where that
+/// order matters, give every operator before `key_by` a parallelism of 1.
 impl<T: Record, S: KeySelector<T>> KeyedStream<T, S> {
     /// Folds each record into the first record of its key, and emits a copy of the total so far.
     ///

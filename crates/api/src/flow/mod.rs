@@ -120,7 +120,7 @@ impl<T: Record + Clone, Kind: Clone> Clone for Flow<T, Kind> {
         for edge in &self.edges {
             edge.job.edit_blueprint(edge.input.from, Blueprint::allow_fork::<T>);
         }
-        Self { edges: self.edges.clone(), kind: self.kind.clone(), ..*self }
+        Self { edges: self.edges.clone(), made_by: Some("clone"), kind: self.kind.clone(), ..*self }
     }
 }
 

@@ -20,7 +20,7 @@ macro_rules! operator_settings {
         /// # Settings of the operator
         ///
         /// Each applies to the source, transformation or sink that was just added. After a
-        /// partitioner or a union there is none, and the job is refused.
+        /// partitioner, a union or a `clone` there is none, and the job is refused.
         ///
         /// ```
         /// let env = nutkin::StreamEnvironment::new().with_parallelism(2);

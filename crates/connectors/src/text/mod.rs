@@ -41,7 +41,8 @@ impl TextInput {
     /// Files, folders and globs, read in this order.
     ///
     /// A folder means the regular files under it, except for files and folders whose names start
-    /// with `.` or `_`. A name that exists is never taken as a glob.
+    /// with `.` or `_`. In a glob, as in a shell, `*` does not match a leading `.`. A name that exists is
+    /// never taken as a glob.
     pub fn paths(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Self {
         let paths = paths.into_iter().map(|path| path.as_ref().to_owned()).collect();
         Self { paths: Some(paths), ..Self::stdin() }
@@ -60,7 +61,7 @@ impl TextInput {
         self
     }
 
-    /// Fails the job at a line of more than `limit` bytes, not counting its line end.
+    /// Fails the job at a line of more than `limit` bytes once decoded, not counting its line end.
     #[must_use]
     pub fn max_line_bytes(mut self, limit: usize) -> Self {
         self.decoding.max_line_bytes = limit;

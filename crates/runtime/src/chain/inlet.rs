@@ -47,7 +47,7 @@ impl<A: Record, B: Record> TwoInputs<A, B> {
         tag: impl Fn(T) -> Either<A, B>,
     ) -> Result<(), Halt> {
         self.merged.begin(Instant::now());
-        batch.drain().try_each(|record| self.merged.emit(tag(record)))?;
+        batch.drain().into_records().try_for_each(|record| self.merged.emit(tag(record)))?;
         self.merged.send_pending()
     }
 }

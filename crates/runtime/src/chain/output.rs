@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::pace::Pace;
 use super::{Consumer, Signal};
-use crate::{Batch, Context, Halt, Record};
+use crate::{Batch, Context, Halt, Record, STRIDE};
 
 /// Where an [`Operator`](crate::Operator) puts its records: a batch at a time, or one by one.
 pub struct Output<T> {
@@ -15,6 +15,8 @@ pub struct Output<T> {
     pub(super) pending: Batch<T>,
     /// The length at which `pending` is sent.
     pub(super) limit: usize,
+    /// The length at which `emit` next looks at `limit`, the clock and the job.
+    look_at: usize,
     pace: Pace,
     filling_since: Instant,
     unflushed_since: Instant,
@@ -32,6 +34,7 @@ impl<T: Record> Output<T> {
             capacity,
             pending: Batch::default(),
             limit: 1,
+            look_at: 1,
             pace: Pace::new(capacity),
             filling_since: now,
             unflushed_since: now,
@@ -43,7 +46,25 @@ impl<T: Record> Output<T> {
     #[inline]
     pub fn emit(&mut self, record: T) -> Result<(), Halt> {
         self.pending.push(record);
-        if self.pending.len() < self.limit { Ok(()) } else { self.send_full() }
+        if self.pending.len() < self.look_at { Ok(()) } else { self.send_if_due() }
+    }
+
+    #[cold]
+    fn send_if_due(&mut self) -> Result<(), Halt> {
+        let is_due = self.pending.len() >= self.limit
+            || self.context.is_stopping()
+            || self.filling_since.elapsed() > self.context.config().flush_interval;
+        if !is_due {
+            self.look_at = self.limit.min(self.pending.len() + STRIDE);
+            return Ok(());
+        }
+        // After an error, every further record is refused at once.
+        self.send_full().inspect_err(|_| self.look_at = 1)
+    }
+
+    /// The subtask of the operator that writes here.
+    pub fn context(&self) -> &Context {
+        &self.context
     }
 
     /// Sends the records of `batch`, in an operator that does not also [`emit`](Self::emit).
@@ -71,7 +92,6 @@ impl<T: Record> Output<T> {
     }
 
     /// Sends `pending`, and learns from how long it took to fill and to consume.
-    #[cold]
     pub(super) fn send_full(&mut self) -> Result<(), Halt> {
         let records = self.pending.len();
         self.send_pending()?;
@@ -89,6 +109,7 @@ impl<T: Record> Output<T> {
 
     fn adjust_limit(&mut self) {
         self.limit = self.pace.limit().min(self.next.room());
+        self.look_at = self.limit.min(STRIDE);
         self.pending.prepare(self.limit, self.capacity);
     }
 

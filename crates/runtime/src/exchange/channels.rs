@@ -33,7 +33,7 @@ pub struct Channels<T> {
 
 struct Lane<T> {
     batch: Batch<T>,
-    /// The length at which `batch` is sent. Between calls, it is shorter.
+    /// The length at which `batch` is sent.
     limit: usize,
 }
 

@@ -38,7 +38,9 @@ pub trait ChannelSelector<T: Record>: Send + 'static {
     /// The channel for `record`, below [`ChannelSetup::channels`]. Any other fails the job.
     fn select_channel(&mut self, record: &T) -> usize;
 
-    /// Whether every record goes to every channel. If so, the selector is asked nothing more.
+    /// Whether every record goes to every channel. It is asked when
+    /// the edge is added to the plan, and a selector that says yes is not set up or
+    /// asked anything more.
     fn is_broadcast(&self) -> bool {
         false
     }

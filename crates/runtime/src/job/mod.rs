@@ -42,11 +42,9 @@ pub fn launch(
             return Err(Error::TooLarge { what, count, limit });
         }
     }
-    for (_, node) in graph.stream_graph().nodes() {
-        blueprints[node.operator.0].prepare().map_err(|cause| {
-            let operator = node.label.clone();
-            Error::Failed(Failure { operator, subtask: None, cause: cause.into() })
-        })?;
+    for (id, node) in graph.stream_graph().nodes() {
+        let prepared = blueprints[node.operator.0].prepare();
+        prepared.map_err(|cause| Failure::of(graph.stream_graph(), id, None, cause))?;
     }
 
     let doorbells: Vec<_> = (0..subtasks).map(|_| Doorbell::new()).collect();

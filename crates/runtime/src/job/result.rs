@@ -66,9 +66,11 @@ impl JobResult {
         Self { name: job.name.clone(), run_time, operators: operators.collect() }
     }
 
-    /// The first operator that plans call `name`, such as `"Map"` or `"Sink: out"`.
+    /// The first operator called `name`, with or without the `Source: ` or `Sink: ` of plans.
     pub fn operator(&self, name: &str) -> Option<&OperatorResult> {
-        self.operators.iter().find(|operator| operator.name == name)
+        let with_prefix =
+            |prefix| self.operators.iter().find(|it| it.name.strip_prefix(prefix) == Some(name));
+        ["", "Source: ", "Sink: "].into_iter().find_map(with_prefix)
     }
 }
 

@@ -5,13 +5,15 @@ use std::task::Waker;
 use std::time::{Duration, Instant};
 
 use nutkin_plan::{JobGraph, NodeId};
-use parking_lot::{Condvar, Mutex};
+use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use super::result::Counters;
 use crate::{Config, Error};
 
-/// The last step of a sink that has finished. It is told whether the job has succeeded so far.
-pub(crate) type Commit = Box<dyn FnOnce(bool) + Send>;
+/// A sink that has finished, and waits for the end of the job. Dropping it closes it.
+pub(crate) trait Commit: Send {
+    fn commit(&mut self);
+}
 
 pub(crate) struct Job {
     pub(crate) name: String,
@@ -31,8 +33,9 @@ struct Progress {
     running_subtasks: usize,
     /// Per node that nothing in the job reads, how many of its subtasks still want records.
     wanting: Vec<usize>,
-    reader_gone: bool,
-    commits: Vec<Commit>,
+    /// The sinks whose reader has gone away.
+    unread: Vec<NodeId>,
+    finished_sinks: Vec<(NodeId, Box<dyn Commit>)>,
     error: Option<Error>,
     run_time: Option<Duration>,
 }
@@ -46,8 +49,8 @@ impl Job {
         let progress = Progress {
             running_subtasks: doorbells.len(),
             wanting: wanting.collect(),
-            reader_gone: false,
-            commits: Vec::new(),
+            unread: Vec::new(),
+            finished_sinks: Vec::new(),
             error: None,
             run_time: None,
         };
@@ -98,7 +101,8 @@ impl Job {
     /// Whoever read the output of a sink has gone away.
     pub(crate) fn reader_gone(&self, sink: NodeId) {
         self.update_wanting(|progress| {
-            (progress.wanting[sink.0], progress.reader_gone) = (0, true)
+            progress.wanting[sink.0] = 0;
+            progress.unread.push(sink);
         });
     }
 
@@ -106,14 +110,14 @@ impl Job {
     fn update_wanting(&self, update: impl FnOnce(&mut Progress)) {
         let mut progress = self.progress.lock();
         update(&mut progress);
-        if progress.reader_gone && progress.wanting.iter().all(|&subtasks| subtasks == 0) {
+        if !progress.unread.is_empty() && progress.wanting.iter().all(|&subtasks| subtasks == 0) {
             self.stop();
         }
     }
 
-    /// Keeps `commit` until every subtask has ended.
-    pub(crate) fn defer(&self, commit: Commit) {
-        self.progress.lock().commits.push(commit);
+    /// Keeps one subtask's sink until every subtask has ended.
+    pub(crate) fn defer(&self, node: NodeId, sink: Box<dyn Commit>) {
+        self.progress.lock().finished_sinks.push((node, sink));
     }
 
     /// Called by each subtask when it has dropped all that it owned. The last one ends the job.
@@ -123,10 +127,13 @@ impl Job {
         if progress.running_subtasks > 0 {
             return;
         }
-        for commit in std::mem::take(&mut progress.commits) {
-            let succeeded = progress.error.is_none();
-            parking_lot::MutexGuard::unlocked(&mut progress, || commit(succeeded));
+        let mut sinks = std::mem::take(&mut progress.finished_sinks);
+        for (node, sink) in &mut sinks {
+            if progress.error.is_none() && !progress.unread.contains(node) {
+                MutexGuard::unlocked(&mut progress, || sink.commit());
+            }
         }
+        MutexGuard::unlocked(&mut progress, || drop(sinks));
         let run_time = self.started.elapsed();
         match &progress.error {
             None => tracing::debug!(parent: &self.span, ?run_time, "finished"),
@@ -139,7 +146,7 @@ impl Job {
     }
 
     /// The run time or the error, unless the job is still running after `timeout`.
-    pub(super) fn wait(&self, timeout: Duration) -> Option<Result<Duration, Error>> {
+    pub(crate) fn wait(&self, timeout: Duration) -> Option<Result<Duration, Error>> {
         let mut progress = self.progress.lock();
         self.ended.wait_while_for(&mut progress, |it| it.run_time.is_none(), timeout);
         progress.run_time.map(|run_time| progress.error.clone().map_or(Ok(run_time), Err))

@@ -4,7 +4,9 @@ use std::hash::Hash;
 use std::sync::Arc;
 
 use crate::keyed::Table;
-use crate::{Batch, BoxError, Halt, Key, KeySelector, Operator, Output, OwnedKey, Record, State};
+use crate::{
+    Batch, BoxError, Halt, Key, KeySelector, Operator, Output, OwnedKey, Record, STRIDE, State,
+};
 
 /// Sums up the records of a key in an accumulator.
 ///
@@ -60,7 +62,7 @@ pub trait AggregateFunction<In>: Send + Sync + 'static {
     fn result(&self, total: Self::Accumulator) -> Result<Self::Out, BoxError>;
 }
 
-/// A combiner holds at most this many keys, or this many bytes of keys and accumulators, plus a batch.
+/// A combiner holds at most this many keys plus a batch, and fewer if its entries are this large.
 const COMBINER_KEYS: usize = 1 << 18;
 const COMBINER_BYTES: usize = 16 << 20;
 
@@ -95,7 +97,7 @@ impl<T: Record, S: KeySelector<T>, A: AggregateFunction<T>> Operator<T> for Comb
         let (key, function, table) = (&*self.key, &*self.function, &mut self.table);
         if self.records_to_bypass > 0 {
             self.records_to_bypass = self.records_to_bypass.saturating_sub(batch.len());
-            return batch.drain().try_each(|record| {
+            return batch.drain().into_records().try_for_each(|record| {
                 let (key, mut total) = (key.with_key(&record, S::Key::to_owned), function.create());
                 function.add(&mut total, record)?;
                 out.emit((key, total))
@@ -110,6 +112,9 @@ impl<T: Record, S: KeySelector<T>, A: AggregateFunction<T>> Operator<T> for Comb
             let (_, total) =
                 key.with_key(&records.rest()[0], |key| table.find_or_insert(position, key, create));
             function.add(total, records.take())?;
+            if position % STRIDE == 0 {
+                out.context().check_running()?;
+            }
         }
         if table.len() < Self::KEYS {
             return Ok(());

@@ -22,12 +22,17 @@ impl<T, U: Record, F: Fn(T) -> U + 'static> Operator<T> for Map<U, F> {
     const PASSES_BATCHES: bool = true;
 
     fn process(&mut self, batch: &mut Batch<T>, out: &mut Output<U>) -> Result<(), Halt> {
-        let (records, function) = (batch.drain(), &*self.function);
+        let (mut records, function, context) = (batch.drain(), &*self.function, out.context());
         vectorized::<(T, U), _, _>(
             &mut self.mapped,
             #[inline(always)]
-            |mapped| mapped.extend(records.into_records().map(function)),
-        );
+            move |mapped| {
+                while let Some(part) = records.stride(context)? {
+                    mapped.extend(part.into_records().map(function));
+                }
+                Ok::<(), Halt>(())
+            },
+        )?;
         out.push(&mut self.mapped)
     }
 }
@@ -40,7 +45,8 @@ impl<T: Record, F: Fn(&T) -> bool + 'static> Operator<T> for Filter<F> {
     const PASSES_BATCHES: bool = true;
 
     fn process(&mut self, batch: &mut Batch<T>, out: &mut Output<T>) -> Result<(), Halt> {
-        batch.records.retain(&*self.0);
+        let (keep, context) = (&*self.0, out.context());
+        batch.records.retain(|record| !context.is_stopping() && keep(record));
         out.push(batch)
     }
 }
@@ -56,9 +62,9 @@ where
     type Out = I::Item;
 
     fn process(&mut self, batch: &mut Batch<T>, out: &mut Output<I::Item>) -> Result<(), Halt> {
-        let function = &*self.0;
-        batch
-            .drain()
-            .try_each(|record| function(record)?.into_iter().try_for_each(|it| out.emit(it)))
+        let (function, context) = (&*self.0, out.context().clone());
+        batch.drain().try_each(&context, |record| {
+            function(record)?.into_iter().try_for_each(|it| out.emit(it))
+        })
     }
 }

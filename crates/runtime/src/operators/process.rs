@@ -61,8 +61,9 @@ impl<T, P: ProcessFunction<T>> Operator<T> for Process<P> {
     }
 
     fn process(&mut self, batch: &mut Batch<T>, out: &mut Output<P::Out>) -> Result<(), Halt> {
+        let context = out.context().clone();
         let mut out = Collector::new(out);
-        Ok(batch.drain().try_each(|record| self.0.process(record, &mut out))?)
+        batch.drain().try_each(&context, |record| Ok(self.0.process(record, &mut out)?))
     }
 
     fn finish(&mut self, out: &mut Output<P::Out>) -> Result<(), Halt> {

@@ -118,12 +118,17 @@ fn overflow<N>() -> BoxError {
 }
 
 /// Maps each record with the state of its key, and forgets a key whose state is left as `None`.
-pub struct MapWithState<T, S: KeySelector<T>, V, F>(Keyed<T, S, Option<V>, F>);
+pub struct MapWithState<T, S: KeySelector<T>, V, F> {
+    keyed: Keyed<T, S, Option<V>, F>,
+    /// The function takes the record before it is known whether its key must be kept. So a new key is
+    /// copied into this one, whose memory serves again if it is not kept.
+    spare_key: Option<OwnedKey<T, S>>,
+}
 
 impl<T, S: KeySelector<T>, V, F> MapWithState<T, S, V, F> {
     /// Maps with `function`.
     pub fn new(key: Arc<S>, function: Arc<F>) -> Self {
-        Self(Keyed::new(key, function))
+        Self { keyed: Keyed::new(key, function), spare_key: None }
     }
 }
 
@@ -136,14 +141,26 @@ where
     type Out = U;
 
     fn process(&mut self, batch: &mut Batch<T>, out: &mut Output<U>) -> Result<(), Halt> {
-        let (key, map, table) = self.0.begin(batch);
+        let (key, map, table) = self.keyed.begin(batch);
         let mut records = batch.drain();
         for position in 0..records.rest().len() {
-            let (entry, state) = key
-                .with_key(&records.rest()[0], |key| table.find_or_insert(position, key, || None));
-            let mapped = map(state, records.take())?;
-            if state.is_none() {
-                table.remove(position, entry);
+            let record = &records.rest()[0];
+            let mapped;
+            if let Some((entry, state)) = key.with_key(record, |key| table.find(position, key)) {
+                mapped = map(state, records.take())?;
+                if state.is_none() {
+                    table.remove(position, entry);
+                }
+            } else {
+                key.with_key(record, |key| match &mut self.spare_key {
+                    Some(spare) => key.clone_into(spare),
+                    None => self.spare_key = Some(key.to_owned()),
+                });
+                let mut state = None;
+                mapped = map(&mut state, records.take())?;
+                if let Some(key) = self.spare_key.take_if(|_| state.is_some()) {
+                    table.insert(position, key, state);
+                }
             }
             out.emit(mapped)?;
         }

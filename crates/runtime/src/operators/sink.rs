@@ -1,14 +1,15 @@
 //! Where records leave a job.
 
 use std::convert::Infallible;
+use std::marker::PhantomData;
 
 use crate::job::Commit;
-use crate::{Batch, BoxError, Context, Halt, Operator, Output, vectorized};
+use crate::{Batch, BoxError, Context, Halt, Operator, Output, Record, vectorized};
 
 /// Takes the records of one subtask out of the job. An error from any method fails the job.
 ///
 /// The calls come in this order: `open`; `write` and `flush`; `finish` if the subtask's input ends;
-/// `commit` if the whole job succeeds; `close`.
+/// `commit` if the whole job succeeds; `close`. After [`ReaderGone`], only `close`.
 ///
 /// ```
 /// # use nutkin_runtime::{BoxError, Context, operators::Sink};
@@ -56,7 +57,7 @@ pub trait Sink<T>: Send + 'static {
     }
 
     /// Called when every subtask of the job has succeeded: the place to make results visible.
-    /// Sinks commit one after another, and none after one that fails.
+    /// Sinks commit one after another, before any of them closes, and none after one that fails.
     fn commit(&mut self) -> Result<(), BoxError> {
         Ok(())
     }
@@ -67,10 +68,11 @@ pub trait Sink<T>: Send + 'static {
     }
 }
 
-/// The error with which a [`Sink`]'s `write` or `flush` says that nobody reads its output any more,
-/// as when a pipe is closed.
+/// The error with which a [`Sink`]'s `write` or `flush` says that the one reader of all its subtasks
+/// has gone away, as when a pipe is closed. If each subtask has a reader of its own, losing one is an
+/// ordinary error.
 ///
-/// It does not fail the job. The sink is only closed from then on, and when no other sink wants
+/// It does not fail the job. None of the sink's subtasks commits, and when no other sink wants
 /// records, the job ends as a success.
 ///
 /// ```
@@ -97,7 +99,7 @@ impl<S> SinkOperator<S> {
     }
 
     #[inline]
-    fn attempt<T>(
+    fn attempt<T: Record>(
         &mut self,
         step: impl FnOnce(&mut S) -> Result<(), BoxError>,
     ) -> Result<(), BoxError>
@@ -114,7 +116,7 @@ impl<S> SinkOperator<S> {
     }
 }
 
-impl<T, S: Sink<T>> Operator<T> for SinkOperator<S> {
+impl<T: Record, S: Sink<T>> Operator<T> for SinkOperator<S> {
     type Out = Infallible;
 
     fn open(&mut self, context: &Context) -> Result<(), BoxError> {
@@ -122,14 +124,18 @@ impl<T, S: Sink<T>> Operator<T> for SinkOperator<S> {
         self.attempt(|sink| sink.open(context))
     }
 
-    fn process(&mut self, batch: &mut Batch<T>, _: &mut Output<Infallible>) -> Result<(), Halt> {
-        let records = batch.drain();
+    fn process(&mut self, batch: &mut Batch<T>, out: &mut Output<Infallible>) -> Result<(), Halt> {
+        let (records, context) = (batch.drain(), out.context());
         Ok(self.attempt(|sink| {
-            vectorized::<T, _, _>(
+            let written = vectorized::<T, _, _>(
                 sink,
                 #[inline(always)]
-                |sink| records.try_each(|record| sink.write(record)),
-            )
+                |sink| records.try_each(context, |record| Ok(sink.write(record)?)),
+            );
+            match written {
+                Err(Halt::Failed(error)) => Err(error),
+                Ok(()) | Err(Halt::Stopped) => Ok(()),
+            }
         })?)
     }
 
@@ -139,8 +145,9 @@ impl<T, S: Sink<T>> Operator<T> for SinkOperator<S> {
 
     fn finish(&mut self, _: &mut Output<Infallible>) -> Result<(), Halt> {
         self.attempt(|sink| sink.flush().and_then(|()| sink.finish()))?;
-        if let (Some(sink), Some(context)) = (self.sink.take(), &self.context) {
-            context.job.defer(commit_and_close(sink, context.clone()));
+        if let (sink @ Some(_), Some(context)) = (self.sink.take(), &self.context) {
+            let finished = Finished { sink, context: context.clone(), record: PhantomData };
+            context.job.defer(context.node, Box::new(finished));
         }
         Ok(())
     }
@@ -150,12 +157,22 @@ impl<T, S: Sink<T>> Operator<T> for SinkOperator<S> {
     }
 }
 
-fn commit_and_close<T>(mut sink: impl Sink<T>, context: Context) -> Commit {
-    // The guards tell the job of any error.
-    Box::new(move |succeeded| {
-        if succeeded {
-            let _ = context.guard(|| Ok(sink.commit()?));
-        }
-        let _ = context.guard(move || Ok(sink.close()?));
-    })
+struct Finished<T, S: Sink<T>> {
+    /// `None` only while it is dropped.
+    sink: Option<S>,
+    context: Context,
+    record: PhantomData<fn(T)>,
+}
+
+// The guards tell the job of any error.
+impl<T, S: Sink<T>> Commit for Finished<T, S> {
+    fn commit(&mut self) {
+        let _ = self.context.guard(|| Ok(self.sink.as_mut().map_or(Ok(()), S::commit)?));
+    }
+}
+
+impl<T, S: Sink<T>> Drop for Finished<T, S> {
+    fn drop(&mut self) {
+        let _ = self.context.guard(|| Ok(self.sink.take().map_or(Ok(()), |mut it| it.close())?));
+    }
 }
