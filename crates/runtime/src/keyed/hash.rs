@@ -38,7 +38,7 @@ impl KeyHasher {
 
     #[inline(always)]
     pub(crate) fn hash<K: ?Sized + Hash>(&self, key: &K) -> u32 {
-        let mut parts = Parts { integer: None, digest: 0, seeds: self };
+        let mut parts = Parts { integer: None, digest: 0, after_bytes: false, seeds: self };
         key.hash(&mut parts);
         (parts.finish() >> 32) as u32
     }
@@ -79,20 +79,23 @@ impl KeyHasher {
 struct Parts<'a> {
     integer: Option<u64>,
     digest: u64,
+    after_bytes: bool,
     seeds: &'a KeyHasher,
 }
 
 impl Hasher for Parts<'_> {
     #[inline(always)]
     fn finish(&self) -> u64 {
-        let mixed =
-            (self.integer.unwrap_or(0) ^ self.digest ^ self.seeds.offset).wrapping_mul(GOLDEN);
-        (mixed ^ mixed >> 32).wrapping_mul(self.seeds.multiplier)
+        let mixed = self.integer.map_or(self.digest, |integer| {
+            let product = (integer ^ self.digest ^ self.seeds.offset).wrapping_mul(GOLDEN);
+            product ^ product >> 32
+        });
+        mixed.wrapping_mul(self.seeds.multiplier)
     }
 
     #[inline(always)]
     fn write(&mut self, bytes: &[u8]) {
-        self.digest = self.seeds.digest(self.digest, bytes);
+        (self.digest, self.after_bytes) = (self.seeds.digest(self.digest, bytes), true);
     }
 
     #[inline(always)]
@@ -105,7 +108,11 @@ impl Hasher for Parts<'_> {
 
     #[inline(always)]
     fn write_u8(&mut self, integer: u8) {
-        self.write_u64(integer.into());
+        // Every `str` ends with one, which needs no mixing of its own.
+        match std::mem::take(&mut self.after_bytes) {
+            true => self.digest ^= u64::from(integer),
+            false => self.write_u64(integer.into()),
+        }
     }
 
     #[inline(always)]
