@@ -2,9 +2,13 @@
 //! It never sees a key.
 
 use super::prefetch::prefetch;
+use crate::vectorized;
 
 /// How many records ahead a slot is fetched.
 const LOOKAHEAD: usize = 64;
+
+/// How many slots a guess looks at.
+const WINDOW: usize = 8;
 
 /// A small table keeps this many slots per entry, so that nearly every entry is in the first slot of
 /// its probe. From `DENSE_SLOTS` on, memory matters more, and it fills up to two thirds.
@@ -36,31 +40,42 @@ impl Slots {
         Self(vec![0; FIRST_SLOTS])
     }
 
-    /// Gives each hash the entry that it most likely belongs to, or a number that no entry has.
+    /// Gives each hash the entry that it most likely belongs to, or any number.
     pub(super) fn guess_each(&self, entries: usize, hashes: &[u32], guesses: &mut [u32]) {
-        let pairs = hashes.iter().zip(guesses);
         if entries * SPARSE <= self.0.len().min(DENSE_SLOTS) {
+            let pairs = hashes.iter().zip(guesses);
             return pairs.for_each(|(&hash, guess)| *guess = entry_in(self.0[self.home(hash)]));
         }
         hashes.iter().take(LOOKAHEAD).for_each(|&hash| self.prefetch(hash));
-        for (position, (&hash, guess)) in pairs.enumerate() {
-            if let Some(&later) = hashes.get(position + LOOKAHEAD) {
-                self.prefetch(later);
-            }
-            let mut at = self.home(hash);
-            while hash_in(self.0[at]) != hash && self.0[at] != 0 {
-                at = self.after(at);
-            }
-            *guess = entry_in(self.0[at]);
-        }
+        vectorized::<Slot, _, _>(
+            guesses,
+            #[inline(always)]
+            |guesses| {
+                for (position, (&hash, guess)) in hashes.iter().zip(guesses).enumerate() {
+                    if let Some(&later) = hashes.get(position + LOOKAHEAD) {
+                        self.prefetch(later);
+                    }
+                    *guess = self.guess_in_window(hash);
+                }
+            },
+        );
     }
 
-    /// Fetches the next cache line too if a probe of a few slots would reach it.
+    /// Compares the first slots of a probe all at once. Stopping at the right one would be a branch
+    /// that cannot be predicted.
+    #[inline(always)]
+    fn guess_in_window(&self, hash: u32) -> u32 {
+        let window = self.0[self.home(hash)..].first_chunk().unwrap_or(&[0; WINDOW]);
+        let keep = |slot: Slot| slot & u64::from(hash_in(slot) == hash).wrapping_neg();
+        entry_in(window.iter().fold(0, |found, &slot| found | keep(slot)))
+    }
+
+    /// Fetches the window of a probe, which mostly lies across two cache lines.
     #[inline]
     pub(super) fn prefetch(&self, hash: u32) {
         let home = self.0.as_ptr().wrapping_add(self.home(hash));
         prefetch(home);
-        prefetch(home.wrapping_add(6));
+        prefetch(home.wrapping_add(WINDOW - 1));
     }
 
     #[inline]
