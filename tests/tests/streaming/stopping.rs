@@ -170,8 +170,9 @@ fn an_endless_job_succeeds_once_no_sink_wants_records() {
 #[test]
 fn a_gone_reader_ends_a_function_that_emits_forever_as_a_success() {
     let env = env(1);
-    let endless =
-        env.from_elements([0u64]).flat_map_into(|n, out| (n..).for_each(|n| out.collect(n)));
+    let endless = env
+        .from_elements([0u64])
+        .flat_map_into(|n, out| (n..u64::MAX).for_each(|n| out.collect(n)));
     endless.try_for_each(|_| Err(ReaderGone));
     run(&env).unwrap();
 }
