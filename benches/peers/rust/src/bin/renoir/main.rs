@@ -1,0 +1,34 @@
+//! The workloads on Renoir.
+
+mod batch;
+mod common;
+#[path = "../../graph/mod.rs"]
+mod graph;
+mod iteration;
+mod streaming;
+
+use peers::{Run, TINY_JOBS, measure};
+use renoir::prelude::*;
+
+fn main() {
+    measure(|run| {
+        let jobs = if run.workload == "tiny" { TINY_JOBS } else { 1 };
+        for _ in 0..jobs {
+            let config = RuntimeConfig::local(run.parallelism).expect("a valid parallelism");
+            let context = StreamContext::new(config);
+            build(&context, run.clone());
+            context.execute_blocking();
+        }
+    });
+}
+
+fn build(context: &StreamContext, run: Run) {
+    match run.workload.as_str() {
+        "join" => batch::join(context, &run),
+        "group-by" => batch::group_by(context, &run),
+        "sort" => batch::sort(context, &run),
+        "pagerank" => iteration::build::<graph::PageRank>(context, &run),
+        "components" => iteration::build::<graph::Components>(context, &run),
+        _ => streaming::build(context, run),
+    }
+}
