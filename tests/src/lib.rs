@@ -1,11 +1,13 @@
 //! What the integration tests share. Every wait has a timeout, so that a hang is a failure.
 
+pub mod reference;
+
 use std::io::{Read, Write};
 use std::process::{Child, Command, Stdio};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use nutkin::{DataStream, Error, JobHandle, JobResult, Record, StreamEnvironment};
+use nutkin::{Environment, Error, Flow, JobHandle, JobResult, Mode, Record, StreamEnvironment};
 
 /// Far longer than any test needs, even on a busy machine.
 pub const TIMEOUT: Duration = Duration::from_secs(60);
@@ -21,15 +23,28 @@ pub fn wait(job: &JobHandle) -> Result<JobResult, Error> {
 }
 
 /// Runs a job.
-pub fn run(env: &StreamEnvironment) -> Result<JobResult, Error> {
+pub fn run(env: &Environment<impl Mode>) -> Result<JobResult, Error> {
     wait(&env.spawn("test")?)
 }
 
 /// Runs a job, and gives the records of `stream` in the order of the sink's subtasks.
-pub fn collect<T: Record>(env: &StreamEnvironment, stream: DataStream<T>) -> Result<Vec<T>, Error> {
+pub fn collect<T: Record, M: Mode>(
+    env: &Environment<M>,
+    stream: Flow<T, M>,
+) -> Result<Vec<T>, Error> {
     let collected = stream.collect();
     run(env)?;
     collected.into_vec()
+}
+
+/// The settings of a property test: seeded, so that a failure repeats, and writing no file.
+pub fn property(cases: u32) -> proptest::test_runner::Config {
+    proptest::test_runner::Config {
+        cases: std::env::var("PROPTEST_CASES").map_or(cases, |it| it.parse().unwrap()),
+        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    }
 }
 
 /// `records`, sorted.
@@ -94,4 +109,5 @@ pub fn finish(mut child: Child, input: &[u8]) -> Exit {
 #[doc = include_str!("../../README.md")]
 #[doc = include_str!("../../docs/streams.md")]
 #[doc = include_str!("../../docs/partitioners.md")]
+#[doc = include_str!("../../docs/batch.md")]
 struct Manual;

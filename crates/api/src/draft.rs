@@ -1,9 +1,17 @@
 //! A job while its program builds it.
 
+use std::any::TypeId;
+use std::collections::HashMap;
+use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 
-use nutkin_plan::{Input, JobGraph, Operator, OperatorId, OperatorKind, Plan, PlanError};
-use nutkin_runtime::{Blueprint, Config, Error, JobHandle, Partitioner};
+use nutkin_optimizer::Optimizer;
+use nutkin_plan::{
+    Input, JobGraph, NodeId, Operator, OperatorId, OperatorKind, OptimizedPlan, Plan, PlanError,
+    RecordType, Role, StreamGraph,
+};
+use nutkin_runtime::bounded::{self, ByRole};
+use nutkin_runtime::{Blueprint, Config, Data, Error, JobHandle, Partitioner, Record};
 use parking_lot::Mutex;
 
 /// The job that an environment is building. Its streams share it.
@@ -11,35 +19,94 @@ pub(crate) struct Draft {
     pub(crate) plan: Plan,
     pub(crate) config: Config,
     /// One per operator of the plan.
-    blueprints: Vec<Blueprint>,
-    /// How many jobs the environment has started before this one.
-    generation: u64,
+    makers: Vec<Maker>,
+    /// Per record type that can be stored, what makes a buffer for it.
+    buffers: HashMap<TypeId, fn() -> [Blueprint; 2]>,
     /// Methods that build a job return streams and not results, so a mistake waits here.
     mistake: Option<PlanError>,
 }
 
+/// The typed half of an operator.
+pub(crate) struct Maker {
+    by_role: ByRole,
+    /// One per input.
+    partitioners: Vec<Partitioner>,
+    allow_fork: Option<fn(&mut Blueprint)>,
+}
+
+impl From<ByRole> for Maker {
+    fn from(by_role: ByRole) -> Self {
+        Self { by_role, partitioners: Vec::new(), allow_fork: None }
+    }
+}
+
+impl From<Blueprint> for Maker {
+    fn from(blueprint: Blueprint) -> Self {
+        let mut blueprint = Some(blueprint);
+        Self::from(Box::new(move |_| blueprint.take().expect("it becomes one node")) as ByRole)
+    }
+}
+
 impl Draft {
-    pub(crate) fn new(parallelism: usize) -> Self {
-        let (plan, config) = (Plan::new(parallelism), Config::default());
-        Self { plan, config, blueprints: Vec::new(), generation: 0, mistake: None }
+    pub(crate) fn new(mut plan: Plan, config: Config) -> Self {
+        let random = RandomState::new();
+        plan.job_id = u128::from(random.hash_one(0)) << 64 | u128::from(random.hash_one(1));
+        Self { plan, config, makers: Vec::new(), buffers: HashMap::new(), mistake: None }
+    }
+
+    pub(crate) fn optimize(&self) -> Result<OptimizedPlan, PlanError> {
+        self.mistake.clone().map_or(Ok(()), Err)?;
+        Optimizer::new(self.config.memory_budget).compile(self.plan.clone())
     }
 
     pub(crate) fn compile(&self) -> Result<JobGraph, PlanError> {
-        match &self.mistake {
-            Some(mistake) => Err(mistake.clone()),
-            None => nutkin_optimizer::compile_streaming(&self.plan),
+        if self.plan.is_batch {
+            return self.optimize().map(OptimizedPlan::into_job_graph);
         }
+        self.mistake.clone().map_or(Ok(()), Err)?;
+        nutkin_optimizer::compile_streaming(&self.plan)
     }
 
     /// Takes the job out, and leaves an empty one with the same settings.
     pub(crate) fn take(&mut self) -> Self {
-        self.generation += 1;
-        let (plan, blueprints) = (self.plan.take(), std::mem::take(&mut self.blueprints));
-        Self { plan, blueprints, mistake: self.mistake.take(), ..*self }
+        let plan = self.plan.take();
+        let empty = Self::new(std::mem::replace(&mut self.plan, plan), self.config.clone());
+        std::mem::replace(self, empty)
     }
 
-    pub(crate) fn launch(self, name: &str) -> Result<JobHandle, Error> {
-        nutkin_runtime::launch(name, self.compile()?, self.blueprints, self.config)
+    pub(crate) fn launch(mut self, name: &str) -> Result<JobHandle, Error> {
+        let job = self.compile()?;
+        let (graph, mut replays) = (job.stream_graph(), Vec::new());
+        let blueprints =
+            graph.nodes().map(|(id, _)| self.blueprint(graph, id, &mut replays)).collect();
+        // The job is over only when the users' functions are dropped, so no copy may stay here.
+        let Self { config, makers, .. } = self;
+        drop(makers);
+        nutkin_runtime::launch(name, job, blueprints, config)
+    }
+
+    /// A replay comes straight after its buffer, and waits in `replays` until then.
+    fn blueprint(
+        &mut self,
+        graph: &StreamGraph,
+        id: NodeId,
+        replays: &mut Vec<Blueprint>,
+    ) -> Blueprint {
+        let (node, maker) = (&graph[id], &mut self.makers[graph[id].operator.0]);
+        let mut blueprint = match node.role {
+            Role::Buffer => {
+                let input = self.plan[node.operator].inputs[graph[graph.inputs(id)[0]].input];
+                let [buffer, replay] = self.buffers[&self.plan[input.from].record.id]();
+                replays.push(replay);
+                buffer
+            }
+            Role::Replay => replays.pop().expect("a replay follows its buffer"),
+            role => (maker.by_role)(role),
+        };
+        if let Some(allow_fork) = maker.allow_fork {
+            allow_fork(&mut blueprint);
+        }
+        blueprint.or_partitioners(&maker.partitioners)
     }
 
     fn refuse(&mut self, mistake: PlanError) {
@@ -51,7 +118,7 @@ impl Draft {
 #[derive(Clone)]
 pub(crate) struct JobRef {
     draft: Arc<Mutex<Draft>>,
-    generation: u64,
+    job_id: u128,
 }
 
 /// An operator's output, as one reader takes it.
@@ -62,33 +129,37 @@ pub(crate) struct Edge {
     pub(crate) partitioner: Partitioner,
 }
 
+impl Edge {
+    /// Whether it carries the records of its stream, and not a broadcast set that rides along.
+    pub(crate) fn carries_records(&self) -> bool {
+        self.input.side != nutkin_plan::InputSide::BroadcastSet
+    }
+}
+
 impl JobRef {
     /// The job that `draft` holds now.
     pub(crate) fn current(draft: &Arc<Mutex<Draft>>) -> Self {
-        Self { draft: Arc::clone(draft), generation: draft.lock().generation }
+        Self { draft: Arc::clone(draft), job_id: draft.lock().plan.job_id }
     }
 
     pub(crate) fn environment(&self) -> &Arc<Mutex<Draft>> {
         &self.draft
     }
 
-    /// Adds an operator that reads `edges`. The id means nothing if they are not all of this job.
-    pub(crate) fn add(
+    /// Adds an operator that reads `edges` and emits `T`. The id means nothing if they are not all of
+    /// this job.
+    pub(crate) fn add<T: Record>(
         &self,
         kind: OperatorKind,
         name: &str,
         edges: Vec<Edge>,
-        mut blueprint: Blueprint,
+        mut maker: Maker,
     ) -> OperatorId {
-        let is_own = |edge: &Edge| {
-            Arc::ptr_eq(&edge.job.draft, &self.draft) && edge.job.generation == self.generation
-        };
         let mut operator = Operator::new(kind, name, []);
-        if edges.iter().all(is_own) {
-            for edge in edges {
-                operator.inputs.push(edge.input);
-                blueprint.add_input(edge.partitioner);
-            }
+        operator.record = RecordType::of::<T>();
+        if edges.iter().all(|edge| edge.job.job_id == self.job_id) {
+            (operator.inputs, maker.partitioners) =
+                edges.into_iter().map(|it| (it.input, it.partitioner)).unzip();
         } else {
             for edge in edges {
                 edge.job.refuse(PlanError::ForeignStream { operator: operator.label() });
@@ -96,7 +167,7 @@ impl JobRef {
             operator.kind = OperatorKind::Source;
         }
         let added = self.edit(name, |draft| {
-            draft.blueprints.push(blueprint);
+            draft.makers.push(maker);
             draft.plan.add(operator)
         });
         added.unwrap_or(OperatorId(0))
@@ -107,8 +178,19 @@ impl JobRef {
         self.edit(setting, |draft| set(&mut draft.plan[id]));
     }
 
-    pub(crate) fn edit_blueprint(&self, id: OperatorId, edit: impl FnOnce(&mut Blueprint)) {
-        self.edit("clone", |draft| edit(&mut draft.blueprints[id.0]));
+    /// Lets several operators read the output of `id`.
+    pub(crate) fn allow_fork<T: Record + Clone>(&self, id: OperatorId) {
+        self.edit("clone", |draft| {
+            draft.makers[id.0].allow_fork = Some(Blueprint::allow_fork::<T>)
+        });
+    }
+
+    /// Lets the optimizer put buffers after `id`, and after all that emits the same type.
+    pub(crate) fn allow_buffers<T: Data>(&self, id: OperatorId) {
+        self.edit("spillable", |draft| {
+            draft.plan[id].record.has_codec = true;
+            draft.buffers.insert(TypeId::of::<T>(), bounded::buffer::<T>);
+        });
     }
 
     pub(crate) fn refuse(&self, mistake: PlanError) {
@@ -119,7 +201,7 @@ impl JobRef {
     /// the change was probably meant for that one.
     fn edit<R>(&self, call: &str, edit: impl FnOnce(&mut Draft) -> R) -> Option<R> {
         let mut draft = self.draft.lock();
-        if draft.generation == self.generation {
+        if draft.plan.job_id == self.job_id {
             return Some(edit(&mut draft));
         }
         draft.refuse(PlanError::ForeignStream { operator: call.to_owned() });

@@ -1,15 +1,18 @@
 //! A job's settings, its plans, and running it. Its sources are in `sources.rs`.
 
 use std::fmt;
+use std::marker::PhantomData;
 use std::num::NonZero;
+use std::path::PathBuf;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use nutkin_plan::{JobGraph, Plan};
-use nutkin_runtime::{Error, JobHandle, JobResult};
+use nutkin_runtime::{Config, Error, JobHandle, JobResult};
 use parking_lot::Mutex;
 
 use crate::draft::Draft;
+use crate::{Mode, Streaming};
 
 /// Asking takes longer than a small job, because it reads the container's limits.
 static CORES: LazyLock<usize> =
@@ -27,15 +30,47 @@ static CORES: LazyLock<usize> =
 /// assert_eq!(result.operator("Filter").unwrap().records_out(), 4);
 /// # Ok::<(), nutkin::Error>(())
 /// ```
-pub struct StreamEnvironment {
+pub type StreamEnvironment = Environment<Streaming>;
+
+/// The type behind [`StreamEnvironment`] and [`BatchEnvironment`](crate::BatchEnvironment), which
+/// share most of their methods.
+pub struct Environment<M> {
     pub(crate) draft: Arc<Mutex<Draft>>,
+    pub(crate) mode: PhantomData<M>,
 }
 
 /// # Settings
-impl StreamEnvironment {
+impl<M: Mode> Environment<M> {
     /// An environment whose default parallelism is the number of cores that the process may use.
     pub fn new() -> Self {
-        Self { draft: Arc::new(Mutex::new(Draft::new(*CORES))) }
+        let (mut plan, mut config) = (Plan::new(*CORES), Config::default());
+        plan.is_batch = M::IS_BATCH;
+        if M::IS_BATCH {
+            config.memory_budget = *crate::batch::DEFAULT_MEMORY_BUDGET;
+        }
+        Self { draft: Arc::new(Mutex::new(Draft::new(plan, config))), mode: PhantomData }
+    }
+
+    /// Lets any function find a file or folder by name, with
+    /// [`Context::cached_file`](crate::Context::cached_file). If it is missing, the job does not start.
+    ///
+    /// ```
+    /// let env = nutkin::StreamEnvironment::new().with_cached_file("here", ".");
+    /// let found = env.from_parallel_iter(|context| [context.cached_file("here").unwrap().is_dir()]);
+    /// assert!(found.execute_and_collect()?[0]);
+    /// # Ok::<(), nutkin::Error>(())
+    /// ```
+    #[must_use]
+    pub fn with_cached_file(self, name: impl Into<String>, path: impl Into<PathBuf>) -> Self {
+        self.draft.lock().config.cached_files.insert(name.into(), path.into());
+        self
+    }
+
+    /// Sets the job's name in its [`Plan`], which `execute_and_collect` also runs it under.
+    #[must_use]
+    pub fn with_job_name(self, name: impl Into<String>) -> Self {
+        self.draft.lock().plan.job_name = name.into();
+        self
     }
 
     /// Sets the number of subtasks of operators that set none.
@@ -126,7 +161,7 @@ impl StreamEnvironment {
 }
 
 /// # Plans and runs
-impl StreamEnvironment {
+impl<M: Mode> Environment<M> {
     /// The program so far, with only the settings that it made itself.
     ///
     /// ```
@@ -139,7 +174,7 @@ impl StreamEnvironment {
         self.draft.lock().plan.clone()
     }
 
-    /// What would run, or what is wrong with the program. It runs nothing and reads no input.
+    /// What would run, or what is wrong with the program. It runs nothing and reads no record.
     ///
     /// ```
     /// let env = nutkin::StreamEnvironment::new();
@@ -186,14 +221,14 @@ impl StreamEnvironment {
     }
 }
 
-impl Default for StreamEnvironment {
+impl<M: Mode> Default for Environment<M> {
     fn default() -> Self {
         Self::new()
     }
 }
 
-impl fmt::Debug for StreamEnvironment {
+impl<M: Mode> fmt::Debug for Environment<M> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("StreamEnvironment").field("plan", &self.plan()).finish_non_exhaustive()
+        f.debug_struct("Environment").field("plan", &self.plan()).finish_non_exhaustive()
     }
 }

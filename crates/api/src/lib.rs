@@ -25,32 +25,40 @@
 //! [`execute`](StreamEnvironment::execute) or [`spawn`](StreamEnvironment::spawn). Then each
 //! operator runs as parallel subtasks, and partitioners route the records between them.
 //!
+//! A [`BatchEnvironment`] and its [`DataSet`]s do the same for input that ends, and add joins, sorts,
+//! iterations and an optimizer.
+//!
 //! If a function panics or returns an error, the whole job stops, and its [`Error`] names the cause,
 //! the operator and the subtask.
 
+mod batch;
 mod draft;
 mod environment;
 mod flow;
 mod functions;
+mod mode;
 mod sources;
 
+pub use batch::{BatchEnvironment, DataSet, KeyedSet, NamedKey, SolutionSet};
 #[doc(no_inline)]
 pub use either::Either;
-pub use environment::StreamEnvironment;
-pub use flow::{
-    Collected, ConnectedStreams, DataSink, DataStream, Flow, Keyed, KeyedStream, Unkeyed,
-};
+pub use environment::{Environment, StreamEnvironment};
+pub use flow::{Collected, ConnectedStreams, DataSink, DataStream, Flow, KeyedStream};
+pub use mode::{Bounded, Keyed, Kind, Mode, Streaming};
 pub use nutkin_connectors::{Line, TextInput};
+pub use nutkin_plan::Hint;
+pub use nutkin_runtime::bounded::{Group, OrderedKey};
 pub use nutkin_runtime::operators::{
     AggregateFunction, ProcessFunction, ReaderGone, Sink, Summable,
 };
 pub use nutkin_runtime::{
-    Batch, BoxError, ChannelSelector, ChannelSetup, Channels, Collector, Context, Error, Failure,
-    Halt, JobHandle, JobResult, Key, KeySelector, OperatorResult, OwnedKey, Record, State,
-    SubtaskResult,
+    Accumulator, Batch, BoxError, ChannelSelector, ChannelSetup, Channels, Collector, Context,
+    Data, Error, Failure, Halt, JobHandle, JobResult, Key, KeySelector, LocalAccumulator,
+    OperatorResult, OwnedKey, Record, State, SubtaskResult,
 };
 
 /// The graphs of a job, as data: what [`StreamEnvironment::execution_plan`] returns.
 pub mod plan {
+    pub use nutkin_optimizer::Optimizer;
     pub use nutkin_plan::*;
 }

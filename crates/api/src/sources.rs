@@ -1,4 +1,4 @@
-//! The methods of an environment that start a stream.
+//! The methods of an environment that start a stream or a data set.
 
 use std::ops::Range;
 
@@ -7,11 +7,14 @@ use nutkin_plan::OperatorKind::{self, SerialSource};
 use nutkin_runtime::{Blueprint, Source, SourceReader};
 
 use crate::draft::JobRef;
-use crate::{BoxError, Context, DataStream, Line, Record, StreamEnvironment, TextInput};
+use crate::{BoxError, Context, Environment, Flow, Line, Mode, Record, TextInput};
+
+/// For guessing the number of lines from the size of a file.
+const TYPICAL_LINE_BYTES: u64 = 64;
 
 /// # Sources
 #[allow(clippy::wrong_self_convention, reason = "the names are Flink's")]
-impl StreamEnvironment {
+impl<M: Mode> Environment<M> {
     /// Emits `elements` in order, from one subtask. They are gathered into memory now.
     ///
     /// ```
@@ -19,12 +22,10 @@ impl StreamEnvironment {
     /// assert_eq!(env.from_elements(["a", "b"]).execute_and_collect()?, ["a", "b"]);
     /// # Ok::<(), nutkin::Error>(())
     /// ```
-    pub fn from_elements<T: Record>(&self, elements: impl IntoIterator<Item = T>) -> DataStream<T> {
-        self.source(
-            SerialSource,
-            "Collection Source",
-            Elements::new(elements.into_iter().collect()),
-        )
+    pub fn from_elements<T: Record>(&self, elements: impl IntoIterator<Item = T>) -> Flow<T, M> {
+        let elements = Vec::from_iter(elements);
+        let count = elements.len() as u64;
+        self.source(SerialSource, "Collection Source", Elements::new(elements)).sized(Some(count))
     }
 
     /// Emits the items of an iterator in order, from one subtask, as the job asks for them.
@@ -48,7 +49,7 @@ impl StreamEnvironment {
     pub fn from_iter<T: Record>(
         &self,
         items: impl IntoIterator<Item = T, IntoIter: Send + 'static>,
-    ) -> DataStream<T> {
+    ) -> Flow<T, M> {
         self.try_from_iter(items.into_iter().map(Ok::<T, BoxError>))
     }
 
@@ -64,7 +65,7 @@ impl StreamEnvironment {
     pub fn try_from_iter<T: Record, E: Into<BoxError> + 'static>(
         &self,
         items: impl IntoIterator<Item = Result<T, E>, IntoIter: Send + 'static>,
-    ) -> DataStream<T> {
+    ) -> Flow<T, M> {
         let items = items.into_iter().map(|item| item.map_err(Into::into));
         self.source(SerialSource, "Iterator Source", Blocking::new(items))
     }
@@ -78,8 +79,10 @@ impl StreamEnvironment {
     /// assert_eq!(numbers.into_parts()?, [[1, 2], [3, 4]]);
     /// # Ok::<(), nutkin::Error>(())
     /// ```
-    pub fn from_range(&self, range: Range<u64>) -> DataStream<u64> {
+    pub fn from_range(&self, range: Range<u64>) -> Flow<u64, M> {
+        let count = range.end.saturating_sub(range.start);
         self.source(OperatorKind::Source, "Sequence Source", Generator::new(range, |index| index))
+            .sized(Some(count))
     }
 
     /// Emits `generator` of each index below `count`. Each subtask takes an equal part, in order.
@@ -93,8 +96,9 @@ impl StreamEnvironment {
         &self,
         count: u64,
         generator: impl Fn(u64) -> T + Send + Sync + 'static,
-    ) -> DataStream<T> {
+    ) -> Flow<T, M> {
         self.source(OperatorKind::Source, "Generator Source", Generator::new(0..count, generator))
+            .sized(Some(count))
     }
 
     /// Emits, in each subtask, the items of the iterator that `make` gives for it.
@@ -111,7 +115,7 @@ impl StreamEnvironment {
     pub fn from_parallel_iter<T: Record, I: IntoIterator<Item = T, IntoIter: 'static>>(
         &self,
         make: impl Fn(&Context) -> I + Send + Sync + 'static,
-    ) -> DataStream<T> {
+    ) -> Flow<T, M> {
         self.source(OperatorKind::Source, "Custom Source", ParallelIter(make))
     }
 
@@ -131,10 +135,14 @@ impl StreamEnvironment {
     /// assert_eq!(env.read_lines(&path).execute_and_collect()?, ["one", "two"]);
     /// # Ok::<(), nutkin::BoxError>(())
     /// ```
-    pub fn read_lines(&self, input: impl Into<TextInput>) -> DataStream<Line> {
+    pub fn read_lines(&self, input: impl Into<TextInput>) -> Flow<Line, M> {
         match TextSource::new(input.into()) {
             source if source.is_stdin() => self.source(SerialSource, "Standard Input", source),
-            source => self.source(OperatorKind::Source, "Text File Source", source),
+            source => {
+                let bytes = M::IS_BATCH.then(|| source.bytes()).flatten();
+                let lines = bytes.map(|bytes| bytes.div_ceil(TYPICAL_LINE_BYTES));
+                self.source(OperatorKind::Source, "Text File Source", source).sized(lines)
+            }
         }
     }
 
@@ -143,9 +151,9 @@ impl StreamEnvironment {
         kind: OperatorKind,
         name: &str,
         source: impl Source<Reader: SourceReader<Record = T>>,
-    ) -> DataStream<T> {
+    ) -> Flow<T, M> {
         let job = JobRef::current(&self.draft);
-        let operator = job.add(kind, name, Vec::new(), Blueprint::source(source));
-        DataStream::output_of(job, operator)
+        let operator = job.add::<T>(kind, name, Vec::new(), Blueprint::source(source).into());
+        Flow::output_of(job, operator)
     }
 }

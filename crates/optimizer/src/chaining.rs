@@ -1,7 +1,8 @@
 //! Which edges become a function call instead of a channel.
 
 use nutkin_plan::{
-    ChainBreak, Chaining, JobGraph, MAX_CHAIN_LENGTH, ShipStrategy, StreamEdge, StreamGraph,
+    ChainBreak, Chaining, ExchangeMode, JobGraph, MAX_CHAIN_LENGTH, ShipStrategy, StreamEdge,
+    StreamGraph,
 };
 
 pub(crate) fn chain(graph: StreamGraph, enabled: bool) -> JobGraph {
@@ -24,8 +25,10 @@ pub(crate) fn chain(graph: StreamGraph, enabled: bool) -> JobGraph {
 /// The first of Flink's rules that forbids chaining `edge`.
 fn chain_break(graph: &StreamGraph, edge: &StreamEdge) -> Option<ChainBreak> {
     let (from, to) = (&graph[edge.from], &graph[edge.to]);
-    let inputs = graph.inputs(edge.to).len();
-    if from.parallelism() != to.parallelism() {
+    let inputs = graph.pipelined(graph.inputs(edge.to)).count();
+    if edge.mode != ExchangeMode::Pipelined {
+        Some(ChainBreak::Blocking)
+    } else if from.parallelism() != to.parallelism() {
         Some(ChainBreak::ParallelismDiffers { from: from.parallelism(), to: to.parallelism() })
     } else if edge.ship != ShipStrategy::Forward {
         Some(ChainBreak::Repartitioned(edge.ship))

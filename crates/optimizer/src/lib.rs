@@ -2,9 +2,12 @@
 //!
 //! This crate starts no threads and does no I/O, so any job can be explained without running it.
 
+mod batch;
 mod chaining;
+mod settings;
 mod streaming;
 
+pub use batch::Optimizer;
 use nutkin_plan::{JobGraph, Plan, PlanError};
 
 /// Gives every operator a parallelism and every edge a partitioner, by Flink's rules for streams,

@@ -1,11 +1,11 @@
-//! Flink's defaults and refusals for a streaming plan.
-
-use std::collections::HashMap;
+//! A streaming plan runs as it is written: one node per operator.
 
 use nutkin_plan::{
-    Input, KeyGroups, MAX_KEY_GROUPS, NodeId, Operator, OperatorKind, Plan, PlanError,
-    ShipStrategy, StreamEdge, StreamGraph, StreamNode,
+    ExchangeMode, Input, NodeId, OperatorKind, Plan, PlanError, Role, StreamEdge, StreamGraph,
+    StreamNode,
 };
+
+use crate::settings::{check_uids, key_groups, ship_strategy};
 
 pub(crate) fn stream_graph(plan: &Plan) -> Result<StreamGraph, PlanError> {
     check_uids(plan)?;
@@ -36,66 +36,23 @@ pub(crate) fn stream_graph(plan: &Plan) -> Result<StreamGraph, PlanError> {
             uid: operator.uid.clone(),
             key_groups,
             chaining: operator.chaining,
+            role: Role::Main,
+            in_loop: None,
+            choice: None,
         });
         for (position, input) in operator.inputs.iter().enumerate() {
             let from = sender(input);
             let ship = ship_strategy(input.ship, &graph[from], &graph[to])?;
-            graph.add_edge(StreamEdge { from, to, input: position, side: input.side, ship });
+            graph.add_edge(StreamEdge {
+                from,
+                to,
+                input: position,
+                side: input.side,
+                ship,
+                mode: ExchangeMode::Pipelined,
+            });
         }
         node_of[id.0] = Some(to);
     }
     if graph.nodes().len() == 0 { Err(PlanError::Empty) } else { Ok(graph) }
-}
-
-fn check_uids(plan: &Plan) -> Result<(), PlanError> {
-    let mut owners = HashMap::new();
-    for (_, operator) in plan.operators() {
-        if let Some(uid) = &operator.uid
-            && let Some(first) = owners.insert(uid, operator)
-        {
-            let (first, second) = (first.label(), operator.label());
-            return Err(PlanError::DuplicateUid { uid: uid.clone(), first, second });
-        }
-    }
-    Ok(())
-}
-
-fn key_groups(plan: &Plan, operator: &Operator) -> Result<KeyGroups, PlanError> {
-    let parallelism = match (operator.kind, operator.parallelism) {
-        (OperatorKind::SerialSource, None | Some(1)) => 1,
-        (OperatorKind::SerialSource, Some(parallelism)) => {
-            return Err(PlanError::NotParallel { operator: operator.label(), parallelism });
-        }
-        (_, own) => own.unwrap_or(plan.parallelism),
-    };
-    let max_parallelism = (operator.max_parallelism.or(plan.max_parallelism))
-        .unwrap_or_else(|| KeyGroups::default_count(parallelism));
-    for (setting, value) in [("parallelism", parallelism), ("max parallelism", max_parallelism)] {
-        if !(1..=MAX_KEY_GROUPS).contains(&value) {
-            return Err(PlanError::OutOfRange { operator: operator.label(), setting, value });
-        }
-    }
-    KeyGroups::new(max_parallelism, parallelism).ok_or_else(|| PlanError::AboveMaxParallelism {
-        operator: operator.label(),
-        parallelism,
-        max_parallelism,
-    })
-}
-
-fn ship_strategy(
-    chosen: Option<ShipStrategy>,
-    from: &StreamNode,
-    to: &StreamNode,
-) -> Result<ShipStrategy, PlanError> {
-    match (chosen, from.parallelism() == to.parallelism()) {
-        (None, true) => Ok(ShipStrategy::Forward),
-        (None, false) => Ok(ShipStrategy::Rebalance),
-        (Some(ShipStrategy::Forward), false) => Err(PlanError::ForwardChangesParallelism {
-            from: from.label.clone(),
-            from_parallelism: from.parallelism(),
-            to: to.label.clone(),
-            to_parallelism: to.parallelism(),
-        }),
-        (Some(ship), _) => Ok(ship),
-    }
 }

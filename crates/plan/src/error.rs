@@ -55,6 +55,21 @@ pub enum PlanError {
     )]
     NotAnOperator { setting: &'static str, after: &'static str },
 
+    /// A hint demands a strategy that the operator cannot use.
+    #[error("`{operator}` cannot follow the hint {hint:?}: {why}")]
+    UnfitHint { operator: String, hint: crate::Hint, why: &'static str },
+
+    /// An iteration or a broadcast set is used in a way that cannot run.
+    #[error("`{operator}` {problem}")]
+    Unsupported { operator: String, problem: &'static str },
+
+    /// Records must be stored, and the job does not know how.
+    #[error(
+        "`{operator}` reads `{input}` in every superstep, so its records ({record}) must be stored\n\
+         help: call `spillable()` on that data set"
+    )]
+    NoCodec { operator: String, input: String, record: &'static str },
+
     /// A stream is used outside the job in which it was made.
     #[error(
         "`{operator}` uses a stream of another environment, or of a job that has already started"

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{EdgeId, NodeId, ShipStrategy, StreamGraph};
+use crate::{EdgeId, NodeId, OperatorKind, Plan, ShipStrategy, StreamGraph, StreamNode};
 
 /// The most operators that a record passes in one chain. Each is a nested call on one stack.
 pub const MAX_CHAIN_LENGTH: usize = 256;
@@ -41,6 +41,8 @@ impl JobVertex {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ChainBreak {
+    /// The receiver starts when the sender has finished.
+    Blocking,
     /// The ends have different numbers of subtasks.
     ParallelismDiffers {
         /// The sender's parallelism.
@@ -67,6 +69,7 @@ pub enum ChainBreak {
 impl fmt::Display for ChainBreak {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            Self::Blocking => f.write_str("this operator starts when that input is complete"),
             Self::ParallelismDiffers { from, to } => {
                 write!(f, "parallelism changes from {from} to {to}")
             }
@@ -138,5 +141,49 @@ impl JobGraph {
             self.extend(vertex, self.graph[edge].to);
         }
         vertex.name.push_str(close);
+    }
+}
+
+/// A batch plan with every strategy chosen.
+#[derive(Clone, Debug)]
+pub struct OptimizedPlan {
+    original: Plan,
+    job: JobGraph,
+}
+
+impl OptimizedPlan {
+    /// `job` must have been made from `original`.
+    pub fn new(original: Plan, job: JobGraph) -> Self {
+        Self { original, job }
+    }
+
+    /// The program that it was made from.
+    pub fn original(&self) -> &Plan {
+        &self.original
+    }
+
+    /// Every node, each after those that it reads.
+    pub fn nodes(&self) -> impl Iterator<Item = (NodeId, &StreamNode)> {
+        self.job.graph.nodes()
+    }
+
+    /// The nodes that read the job's inputs.
+    pub fn data_sources(&self) -> impl Iterator<Item = (NodeId, &StreamNode)> {
+        self.nodes().filter(|(_, node)| node.kind.is_source())
+    }
+
+    /// The nodes that take the job's results.
+    pub fn data_sinks(&self) -> impl Iterator<Item = (NodeId, &StreamNode)> {
+        self.nodes().filter(|(_, node)| node.kind == OperatorKind::Sink)
+    }
+
+    /// The nodes cut into chains, which can be run and rendered.
+    pub fn job_graph(&self) -> &JobGraph {
+        &self.job
+    }
+
+    /// Like [`job_graph`](Self::job_graph), by value.
+    pub fn into_job_graph(self) -> JobGraph {
+        self.job
     }
 }

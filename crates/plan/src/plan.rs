@@ -1,8 +1,9 @@
 //! A program as the user wrote it.
 
+use std::any::{TypeId, type_name};
 use std::ops::{Index, IndexMut};
 
-use crate::ShipStrategy;
+use crate::{Hints, ShipStrategy, Task};
 
 /// An operator's position in [`Plan::operators`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -20,6 +21,12 @@ pub struct OperatorId(pub usize);
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Plan {
+    /// Tells this job from every other.
+    pub job_id: u128,
+    /// The name that its environment gives it.
+    pub job_name: String,
+    /// Whether it is a batch job, which runs only what leads to a sink.
+    pub is_batch: bool,
     /// The parallelism of operators that set none.
     pub parallelism: usize,
     /// The max parallelism of operators that set none.
@@ -32,7 +39,15 @@ pub struct Plan {
 impl Plan {
     /// An empty plan with this default parallelism.
     pub fn new(parallelism: usize) -> Self {
-        Self { parallelism, max_parallelism: None, chaining: true, operators: Vec::new() }
+        Self {
+            job_id: 0,
+            job_name: "nutkin job".to_owned(),
+            is_batch: false,
+            parallelism,
+            max_parallelism: None,
+            chaining: true,
+            operators: Vec::new(),
+        }
     }
 
     /// Adds an operator.
@@ -51,9 +66,15 @@ impl Plan {
         self.operators.iter().enumerate().map(|(index, operator)| (OperatorId(index), operator))
     }
 
+    /// The sinks, at which the plan is rooted.
+    pub fn sinks(&self) -> impl Iterator<Item = OperatorId> {
+        self.operators().filter(|(_, it)| it.kind == OperatorKind::Sink).map(|(id, _)| id)
+    }
+
     /// Takes the operators out as a plan of their own, and leaves the settings.
     pub fn take(&mut self) -> Self {
-        Self { operators: std::mem::take(&mut self.operators), ..*self }
+        let operators = std::mem::take(&mut self.operators);
+        Self { operators, ..self.clone() }
     }
 }
 
@@ -89,6 +110,12 @@ pub struct Operator {
     pub chaining: Chaining,
     /// The streams that it reads: several after a union or a connect.
     pub inputs: Vec<Input>,
+    /// What it does, as far as the batch optimizer cares.
+    pub task: Task,
+    /// What the user has told the batch optimizer about it.
+    pub hints: Hints,
+    /// The type of the records that it emits.
+    pub record: RecordType,
 }
 
 impl Operator {
@@ -102,6 +129,9 @@ impl Operator {
             max_parallelism: None,
             chaining: Chaining::Allowed,
             inputs: inputs.into_iter().collect(),
+            task: Task::Map,
+            hints: Hints::default(),
+            record: RecordType::of::<()>(),
         }
     }
 
@@ -169,6 +199,7 @@ impl From<OperatorId> for Input {
 
 /// Which input of an operator a stream feeds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum InputSide {
     /// The input of a one-input operator.
     Only,
@@ -176,4 +207,33 @@ pub enum InputSide {
     First,
     /// The second input of a two-input operator.
     Second,
+    /// A whole data set, which the operator's function reads from its context.
+    BroadcastSet,
+    /// The start of the iteration that the operator closes. No record comes this way.
+    Iteration,
+}
+
+/// What a plan knows of a record type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct RecordType {
+    /// Its identity.
+    pub id: TypeId,
+    /// Its name in Rust.
+    pub name: &'static str,
+    /// Its `size_of`.
+    pub size: usize,
+    /// Whether it may own heap memory.
+    pub owns_memory: bool,
+    /// Whether the job can write it to disk, because some operator demands serde of it.
+    pub has_codec: bool,
+}
+
+impl RecordType {
+    /// The type `T`, without a codec.
+    pub fn of<T: 'static>() -> Self {
+        let (id, name, owns_memory) =
+            (TypeId::of::<T>(), type_name::<T>(), std::mem::needs_drop::<T>());
+        Self { id, name, size: size_of::<T>(), owns_memory, has_codec: false }
+    }
 }

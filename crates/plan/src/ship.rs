@@ -26,6 +26,8 @@ pub enum ShipStrategy {
     Broadcast,
     /// To the first subtask.
     Global,
+    /// To the subtask whose sampled range holds the record's key.
+    Range,
     /// To the subtask that the user's code picks.
     Custom,
 }
@@ -63,7 +65,20 @@ impl fmt::Display for ShipStrategy {
             Self::Shuffle => "SHUFFLE",
             Self::Broadcast => "BROADCAST",
             Self::Global => "GLOBAL",
+            Self::Range => "RANGE",
             Self::Custom => "CUSTOM",
         })
     }
+}
+
+/// When the receiver of an edge gets its input.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ExchangeMode {
+    /// Batch by batch, through channels.
+    Pipelined,
+    /// All at once, when the sender has finished. The sender leaves a table or a buffer in shared
+    /// memory, and no record passes a channel.
+    Blocking,
+    /// Like `Blocking`, and the receiver reads it again in each superstep.
+    Cached,
 }

@@ -2,7 +2,10 @@
 
 use std::ops::Index;
 
-use crate::{Chaining, InputSide, KeyGroups, OperatorId, OperatorKind, ShipStrategy};
+use crate::{
+    Chaining, Choice, ExchangeMode, InputSide, KeyGroups, OperatorId, OperatorKind, Role,
+    ShipStrategy,
+};
 
 /// A node's position in [`StreamGraph::nodes`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -28,6 +31,28 @@ pub struct StreamGraph {
     edges: Vec<StreamEdge>,
     inputs: Vec<Vec<EdgeId>>,
     outputs: Vec<Vec<EdgeId>>,
+    /// The iterations of a batch job.
+    pub loops: Vec<Loop>,
+}
+
+/// An iteration. Its nodes run once per superstep, and all finish before any starts again. What goes
+/// round is no edge: `next` leaves it for `head`.
+#[derive(Clone, Copy, Debug)]
+pub struct Loop {
+    /// The most supersteps.
+    pub supersteps: usize,
+    /// Stores what goes round first. No superstep starts before it has finished.
+    pub initial: NodeId,
+    /// Takes in the solution set of a delta iteration. No superstep starts before it has finished.
+    pub solution: Option<NodeId>,
+    /// Emits what goes round.
+    pub head: NodeId,
+    /// Stores what goes round.
+    pub next: NodeId,
+    /// The iteration ends after a superstep in which this node gets no record.
+    pub until_empty: Option<NodeId>,
+    /// Emits the result, after the iteration.
+    pub result: NodeId,
 }
 
 /// An operator of a [`StreamGraph`].
@@ -45,6 +70,12 @@ pub struct StreamNode {
     pub key_groups: KeyGroups,
     /// Whether it may share a thread with its neighbours.
     pub chaining: Chaining,
+    /// Which part of the operator's work it does.
+    pub role: Role,
+    /// The position in [`StreamGraph::loops`] of the iteration in which it runs.
+    pub in_loop: Option<usize>,
+    /// What the batch optimizer has to say about it.
+    pub choice: Option<Choice>,
 }
 
 impl StreamNode {
@@ -67,6 +98,8 @@ pub struct StreamEdge {
     pub side: InputSide,
     /// Its partitioner.
     pub ship: ShipStrategy,
+    /// When the receiver gets its input.
+    pub mode: ExchangeMode,
 }
 
 impl StreamGraph {
@@ -108,6 +141,11 @@ impl StreamGraph {
     /// The edges out of `node`.
     pub fn outputs(&self, node: NodeId) -> &[EdgeId] {
         &self.outputs[node.0]
+    }
+
+    /// Those of `edges` whose records pass a channel or a call.
+    pub fn pipelined<'a>(&'a self, edges: &'a [EdgeId]) -> impl Iterator<Item = EdgeId> + 'a {
+        edges.iter().copied().filter(|&edge| self[edge].mode == ExchangeMode::Pipelined)
     }
 }
 

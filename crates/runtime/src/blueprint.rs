@@ -11,7 +11,7 @@ use crate::chain::{
 };
 use crate::{BoxError, Context, Halt, Operator, Output, Partitioner, Record, Source};
 
-/// Builds one operator of a plan for each of its subtasks.
+/// Builds one node of a job graph for each of its subtasks.
 pub struct Blueprint {
     factory: Box<dyn Factory>,
     /// One per input, in the order of the operator's inputs in the plan.
@@ -35,6 +35,12 @@ impl Blueprint {
     pub fn one_input<T: Record, O: Operator<T>>(
         make: impl Fn() -> O + Send + Sync + 'static,
     ) -> Self {
+        Self::with_context(move |_| make())
+    }
+
+    pub(crate) fn with_context<T: Record, O: Operator<T>>(
+        make: impl Fn(&Context) -> O + Send + Sync + 'static,
+    ) -> Self {
         Self::new(move |context: Context, next: Option<AnyConsumer>| {
             Ok(Built::Operator(Box::new(stage(&make, context, next)?)))
         })
@@ -45,14 +51,17 @@ impl Blueprint {
         make: impl Fn() -> O + Send + Sync + 'static,
     ) -> Self {
         Self::new(move |context: Context, next: Option<AnyConsumer>| {
-            let merged = Output::new(context.clone(), stage(&make, context, next)?);
+            let merged = Output::new(context.clone(), stage(|_| make(), context, next)?);
             Ok(Built::Operator(Box::new(TwoInputs::new(merged))))
         })
     }
 
-    /// Adds the partitioner of the operator's next input.
-    pub fn add_input(&mut self, partitioner: Partitioner) {
-        self.partitioners.push(partitioner);
+    /// Sets the partitioners of the operator's inputs, unless the node has its own.
+    pub fn or_partitioners(mut self, partitioners: &[Partitioner]) -> Self {
+        if self.partitioners.is_empty() {
+            self.partitioners = partitioners.to_vec();
+        }
+        self
     }
 
     /// Lets several operators read the output, whose records are `T`.
@@ -136,12 +145,12 @@ impl<S: Source> Factory for SourceFactory<S> {
 }
 
 fn stage<T: Record, O: Operator<T>>(
-    make: impl Fn() -> O,
+    make: impl Fn(&Context) -> O,
     context: Context,
     next: Option<AnyConsumer>,
 ) -> Result<Box<dyn Consumer<T>>, Halt> {
     let out = output(&context, next);
-    Ok(Box::new(Stage::open(make(), context, out)?))
+    Ok(Box::new(Stage::open(make(&context), context, out)?))
 }
 
 fn output<T: Record>(context: &Context, next: Option<AnyConsumer>) -> Output<T> {

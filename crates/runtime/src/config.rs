@@ -1,6 +1,8 @@
 //! How much a job buffers, and for how long.
 
+use std::collections::BTreeMap;
 use std::mem::needs_drop;
+use std::path::PathBuf;
 use std::time::Duration;
 
 /// Large enough to make a hand-over cheap, small enough to stay in a core's own cache.
@@ -14,7 +16,7 @@ const OWNING_BATCH_RECORDS: usize = 2048;
 const OWNING_QUEUED_BATCHES: usize = 8;
 
 /// The settings of a job that do not show in its plan.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Config {
     /// The most records in a batch, where that is fewer than the record type allows.
@@ -24,6 +26,12 @@ pub struct Config {
     pub queue_capacity: Option<usize>,
     /// How long a busy subtask may keep a partly filled batch. An idle one keeps none.
     pub flush_interval: Duration,
+    /// The bytes of records that sorts, joins, groupings and buffers may hold before they spill.
+    pub memory_budget: usize,
+    /// Where they spill. By default it is the system's temporary folder.
+    pub spill_folder: Option<PathBuf>,
+    /// The files and folders that functions can ask for by name.
+    pub cached_files: BTreeMap<String, PathBuf>,
 }
 
 impl Default for Config {
@@ -32,6 +40,9 @@ impl Default for Config {
             batch_size: usize::MAX,
             queue_capacity: None,
             flush_interval: Duration::from_millis(5),
+            memory_budget: usize::MAX,
+            spill_folder: None,
+            cached_files: BTreeMap::new(),
         }
     }
 }

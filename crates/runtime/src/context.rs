@@ -1,13 +1,15 @@
 //! Where in a job a function runs.
 
+use std::any::type_name;
 use std::fmt;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use nutkin_plan::{NodeId, StreamNode};
 
 use crate::error::catch_panic;
 use crate::job::Job;
-use crate::{Config, Failure, Halt};
+use crate::{BoxError, Config, Data, Failure, Halt};
 
 /// Tells a function which subtask of which operator it is.
 ///
@@ -22,6 +24,8 @@ pub struct Context {
     pub(crate) job: Arc<Job>,
     pub(crate) node: NodeId,
     pub(crate) subtask: usize,
+    /// From 1 in an iteration, and 0 outside.
+    pub(crate) superstep: usize,
 }
 
 impl Context {
@@ -48,6 +52,34 @@ impl Context {
     /// The number of the operator's key groups.
     pub fn max_parallelism(&self) -> usize {
         self.stream_node().key_groups.count()
+    }
+
+    /// The superstep, from 1, if the operator is in an iteration. Each superstep makes, opens and
+    /// closes its functions anew.
+    pub fn superstep(&self) -> Option<usize> {
+        (self.superstep > 0).then_some(self.superstep)
+    }
+
+    /// The absolute path of the file or folder that was registered as `name` with `with_cached_file`.
+    pub fn cached_file(&self, name: &str) -> Result<&Path, BoxError> {
+        let files = &self.config().cached_files;
+        files
+            .get(name)
+            .map(PathBuf::as_path)
+            .ok_or_else(|| unknown("cached file", name, files.keys()))
+    }
+
+    /// The records of the data set that was given to this operator as `name` with
+    /// `with_broadcast_set`. All subtasks share one copy.
+    pub fn broadcast_set<T: Data>(&self, name: &str) -> Result<Arc<Vec<T>>, BoxError> {
+        let (graph, sets) = (self.job.graph.stream_graph(), self.job.broadcast_sets.lock());
+        let own = || graph.inputs(self.node).iter().filter_map(|&edge| sets.get(&graph[edge].from));
+        let Some((_, records, _)) = own().find(|(known, ..)| known == name) else {
+            return Err(unknown("broadcast set", name, own().map(|(known, ..)| known)));
+        };
+        let wrong_type =
+            |_| format!("the records of the broadcast set {name:?} are not `{}`", type_name::<T>());
+        Ok(Arc::clone(records).downcast().map_err(wrong_type)?)
     }
 
     /// Whether the job has failed or was cancelled. A function that takes long over one record
@@ -95,9 +127,13 @@ impl Context {
         Halt::Stopped
     }
 
-    fn stream_node(&self) -> &StreamNode {
+    pub(crate) fn stream_node(&self) -> &StreamNode {
         &self.job.graph.stream_graph()[self.node]
     }
+}
+
+fn unknown<'a>(what: &str, name: &str, known: impl Iterator<Item = &'a String>) -> BoxError {
+    format!("there is no {what} {name:?}; the names are {:?}", Vec::from_iter(known)).into()
 }
 
 impl fmt::Debug for Context {

@@ -42,6 +42,17 @@ pub enum Error {
         limit: usize,
     },
 
+    /// A cached file cannot be found, and nothing ran.
+    #[error("the cached file {name:?} cannot be read from {}: {cause}", path.display())]
+    CachedFile {
+        /// The name under which it was registered.
+        name: String,
+        /// Its path.
+        path: std::path::PathBuf,
+        /// Why it cannot be found.
+        cause: Arc<std::io::Error>,
+    },
+
     /// An operator returned an error or panicked.
     #[error(transparent)]
     Failed(Failure),

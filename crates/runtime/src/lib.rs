@@ -1,12 +1,14 @@
 //! Runs a [`JobGraph`](nutkin_plan::JobGraph): a thread per chain and subtask, joined by channels.
 //!
-//! Beside the graph, [`launch`] takes a [`Blueprint`] per operator, which knows the record types
+//! Beside the graph, [`launch`] takes a [`Blueprint`] per node, which knows the record types
 //! and builds the operator for each subtask. `docs/architecture.md` follows a record through it.
 //!
 //! This crate knows nothing of the optimizer or of file formats.
 
+mod accumulator;
 mod batch;
 mod blueprint;
+pub mod bounded;
 mod chain;
 mod config;
 mod context;
@@ -18,8 +20,10 @@ mod job;
 mod keyed;
 pub mod operators;
 mod source;
+mod storage;
 mod vectorize;
 
+pub use accumulator::{Accumulator, LocalAccumulator};
 pub use batch::Batch;
 pub use blueprint::Blueprint;
 pub use chain::{Collector, Operator, Output};
@@ -31,7 +35,7 @@ pub use feed::Feed;
 pub use job::{
     JobHandle, JobResult, MAX_CHANNELS, MAX_SUBTASKS, OperatorResult, SubtaskResult, launch,
 };
-pub use keyed::{ByRef, ByValue, Key, KeySelector, OwnedKey, State};
+pub use keyed::{ByRef, ByValue, Data, Key, KeySelector, OwnedKey, State};
 pub use source::{Poll, Source, SourceReader};
 pub use vectorize::vectorized;
 

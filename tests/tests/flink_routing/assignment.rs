@@ -2,10 +2,9 @@
 
 use nutkin::plan::{KeyGroups, NodeId};
 use nutkin::{DataStream, Error, StreamEnvironment};
+use nutkin_tests::reference::cases;
 use nutkin_tests::{env, run, sorted};
 use serde::Deserialize;
-
-use crate::cases;
 
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -35,7 +34,7 @@ fn receivers(env: &StreamEnvironment, stream: DataStream<u64>) -> Vec<usize> {
 
 #[test]
 fn default_max_parallelism() {
-    for case in cases::<GroupCase>("default-max-parallelism") {
+    for case in cases::<GroupCase>("routing", "default-max-parallelism") {
         assert_eq!(
             planned_groups(&env(case.parallelism)).unwrap().count(),
             case.max_parallelism,
@@ -46,7 +45,7 @@ fn default_max_parallelism() {
 
 #[test]
 fn key_groups_in_the_plan() {
-    for case in cases::<GroupCase>("key-groups") {
+    for case in cases::<GroupCase>("routing", "key-groups") {
         let groups =
             planned_groups(&env(case.parallelism).with_max_parallelism(case.max_parallelism));
         assert_eq!(groups.is_err(), case.error.is_some(), "{case:?}");
@@ -62,7 +61,7 @@ fn key_groups_in_the_plan() {
 /// job shows which group that is.
 #[test]
 fn keys_go_to_the_owner_of_their_group() {
-    for case in cases::<GroupCase>("key-groups") {
+    for case in cases::<GroupCase>("routing", "key-groups") {
         if case.error.is_some() || case.max_parallelism > 512 {
             continue;
         }
@@ -86,7 +85,7 @@ struct RescaleCase {
 /// Exception: a sender cycles through the same receivers as in Flink, in any order.
 #[test]
 fn rescale_cycles() {
-    for case in cases::<RescaleCase>("rescale") {
+    for case in cases::<RescaleCase>("routing", "rescale") {
         let (env, each) = (env(case.downstream), 3 * case.downstream);
         let sent = env.from_range(0..(each * case.upstream) as u64).parallelism(case.upstream);
         let receivers = receivers(&env, sent.rescale());

@@ -43,7 +43,7 @@ enum Invariant {
 
 #[test]
 fn partitioners() {
-    for case in crate::cases::<Case>("partitioners") {
+    for case in nutkin_tests::reference::cases::<Case>("routing", "partitioners") {
         if case.program.is_unsupported() {
             println!("skipped {}: it needs event time or side outputs", case.name);
             continue;

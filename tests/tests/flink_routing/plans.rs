@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 
 use nutkin::plan::{InputSide, JobGraph};
+use nutkin_tests::reference::{files, parse, read};
 use serde_json::{Value, json};
 
 use crate::program::Program;
-use crate::{files, parse, read};
 
 #[test]
 fn plans_and_chains() {
@@ -78,9 +78,9 @@ fn chains(job: &JobGraph) -> Value {
                 "ship": edge.ship.to_string(),
                 "pattern": if edge.ship.is_pointwise() { "POINTWISE" } else { "ALL_TO_ALL" },
                 "input": match edge.side {
-                    InputSide::Only => 0,
                     InputSide::First => 1,
                     InputSide::Second => 2,
+                    _ => 0,
                 },
             })
         });

@@ -199,7 +199,7 @@ fn apply(step: &Step, nodes: &[Node]) -> Node {
 }
 
 proptest! {
-    #![proptest_config(crate::property(200))]
+    #![proptest_config(nutkin_tests::property(200))]
 
     #[test]
     fn random_jobs_equal_the_model(

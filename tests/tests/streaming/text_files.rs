@@ -199,7 +199,7 @@ fn a_pipe_gives_each_line_as_it_is_written() {
 }
 
 proptest! {
-    #![proptest_config(crate::property(150))]
+    #![proptest_config(nutkin_tests::property(150))]
 
     #[test]
     fn a_parallel_read_equals_a_sequential_one(

@@ -8,10 +8,10 @@ use nutkin_plan::{InputSide, OperatorKind};
 use nutkin_runtime::operators::{FlatMap, Map, MapWithState, Process};
 use nutkin_runtime::{Blueprint, Operator};
 
-use super::{DataStream, Flow, Keyed, Unkeyed};
+use super::{DataStream, Flow};
 use crate::draft::Edge;
 use crate::functions::ok;
-use crate::{BoxError, KeySelector, ProcessFunction, Record, State};
+use crate::{BoxError, KeySelector, Keyed, Kind, ProcessFunction, Record, State, Streaming};
 
 /// Two streams, perhaps of different types, that one operator will read. Each keeps its own
 /// partitioner, and their records interleave as they arrive.
@@ -25,18 +25,18 @@ use crate::{BoxError, KeySelector, ProcessFunction, Record, State};
 /// # Ok::<(), nutkin::Error>(())
 /// ```
 #[must_use = "a stream does nothing until an operator or a sink reads it"]
-pub struct ConnectedStreams<A, B, KindA = Unkeyed, KindB = Unkeyed> {
+pub struct ConnectedStreams<A, B, KindA = Streaming, KindB = Streaming> {
     edges: Vec<Edge>,
     kinds: (KindA, KindB),
     records: PhantomData<fn() -> (A, B)>,
 }
 
-impl<A: Record, Kind> Flow<A, Kind> {
+impl<A: Record, KindA: Kind<Plain = Streaming>> Flow<A, KindA> {
     /// Pairs this stream with another, for an operator that reads both. See [`ConnectedStreams`].
-    pub fn connect<B: Record, KindB>(
+    pub fn connect<B: Record, KindB: Kind<Plain = Streaming>>(
         self,
         second: Flow<B, KindB>,
-    ) -> ConnectedStreams<A, B, Kind, KindB> {
+    ) -> ConnectedStreams<A, B, KindA, KindB> {
         let mut edges = Vec::new();
         for (side, side_edges) in
             [(InputSide::First, self.edges), (InputSide::Second, second.edges)]

@@ -2,18 +2,19 @@
 
 use std::marker::PhantomData;
 
+use nutkin_plan::Task;
 use nutkin_runtime::operators::{Filter, FlatMap, Map, Process};
 
-use super::{DataStream, Flow};
+use super::Flow;
 use crate::functions::{Collecting, ok};
-use crate::{BoxError, Collector, ProcessFunction, Record};
+use crate::{BoxError, Collector, Kind, ProcessFunction, Record};
 
 /// # Transformations
 ///
 /// Each subtask calls the function on its records in order. The subtasks share one function, so it
 /// is `Fn`; to remember something, key the stream. If it panics, or a `try_` form returns an error,
 /// the job fails with an error that names the operator.
-impl<T: Record, Kind> Flow<T, Kind> {
+impl<T: Record, K: Kind> Flow<T, K> {
     /// Turns each record into another.
     ///
     /// ```
@@ -21,7 +22,7 @@ impl<T: Record, Kind> Flow<T, Kind> {
     /// assert_eq!(env.from_range(1..4).map(|n| n * 10).execute_and_collect()?, [10, 20, 30]);
     /// # Ok::<(), nutkin::Error>(())
     /// ```
-    pub fn map<U: Record>(self, map: impl Fn(T) -> U + Send + Sync + 'static) -> DataStream<U> {
+    pub fn map<U: Record>(self, map: impl Fn(T) -> U + Send + Sync + 'static) -> Flow<U, K::Plain> {
         self.transform("Map", map, Map::new)
     }
 
@@ -34,7 +35,7 @@ impl<T: Record, Kind> Flow<T, Kind> {
     pub fn try_map<U: Record, E: Into<BoxError>>(
         self,
         map: impl Fn(T) -> Result<U, E> + Send + Sync + 'static,
-    ) -> DataStream<U> {
+    ) -> Flow<U, K::Plain> {
         self.expand("Map", move |record| map(record).map(|mapped| [mapped]))
     }
 
@@ -49,8 +50,8 @@ impl<T: Record, Kind> Flow<T, Kind> {
     pub fn flat_map<U: Record, I: IntoIterator<Item = U>>(
         self,
         expand: impl Fn(T) -> I + Send + Sync + 'static,
-    ) -> DataStream<U> {
-        self.expand("Flat Map", move |record| ok(expand(record)))
+    ) -> Flow<U, K::Plain> {
+        self.expand("Flat Map", move |record| ok(expand(record))).doing(Task::FlatMap)
     }
 
     /// Turns each record into the items of an iterator, or fails the job.
@@ -64,8 +65,8 @@ impl<T: Record, Kind> Flow<T, Kind> {
     pub fn try_flat_map<U: Record, I: IntoIterator<Item = U>, E: Into<BoxError>>(
         self,
         expand: impl Fn(T) -> Result<I, E> + Send + Sync + 'static,
-    ) -> DataStream<U> {
-        self.expand("Flat Map", expand)
+    ) -> Flow<U, K::Plain> {
+        self.expand("Flat Map", expand).doing(Task::FlatMap)
     }
 
     /// Turns each record into the records that the function puts into a [`Collector`].
@@ -81,7 +82,7 @@ impl<T: Record, Kind> Flow<T, Kind> {
     pub fn flat_map_into<U: Record>(
         self,
         expand: impl Fn(T, &mut Collector<U>) + Send + Sync + 'static,
-    ) -> DataStream<U> {
+    ) -> Flow<U, K::Plain> {
         self.try_flat_map_into(move |record, out| {
             expand(record, out);
             ok(())
@@ -101,9 +102,10 @@ impl<T: Record, Kind> Flow<T, Kind> {
     pub fn try_flat_map_into<U: Record, E: Into<BoxError>>(
         self,
         expand: impl Fn(T, &mut Collector<U>) -> Result<(), E> + Send + Sync + 'static,
-    ) -> DataStream<U> {
+    ) -> Flow<U, K::Plain> {
         let expand = move |record, out: &mut Collector<U>| expand(record, out).map_err(Into::into);
         self.transform("Flat Map", expand, |expand| Process(Collecting(expand, PhantomData)))
+            .doing(Task::FlatMap)
     }
 
     /// Keeps the records for which `keep` is true.
@@ -113,8 +115,8 @@ impl<T: Record, Kind> Flow<T, Kind> {
     /// assert_eq!(env.from_range(0..5).filter(|n| n % 2 == 1).execute_and_collect()?, [1, 3]);
     /// # Ok::<(), nutkin::Error>(())
     /// ```
-    pub fn filter(self, keep: impl Fn(&T) -> bool + Send + Sync + 'static) -> DataStream<T> {
-        self.transform("Filter", keep, Filter)
+    pub fn filter(self, keep: impl Fn(&T) -> bool + Send + Sync + 'static) -> Flow<T, K::Plain> {
+        self.transform("Filter", keep, Filter).doing(Task::Filter)
     }
 
     /// Keeps the records for which `keep` is true, or fails the job.
@@ -128,8 +130,9 @@ impl<T: Record, Kind> Flow<T, Kind> {
     pub fn try_filter<E: Into<BoxError>>(
         self,
         keep: impl Fn(&T) -> Result<bool, E> + Send + Sync + 'static,
-    ) -> DataStream<T> {
+    ) -> Flow<T, K::Plain> {
         self.expand("Filter", move |record| keep(&record).map(|keep| keep.then_some(record)))
+            .doing(Task::Filter)
     }
 
     /// Turns each record into another, or into none.
@@ -143,7 +146,7 @@ impl<T: Record, Kind> Flow<T, Kind> {
     pub fn filter_map<U: Record>(
         self,
         map: impl Fn(T) -> Option<U> + Send + Sync + 'static,
-    ) -> DataStream<U> {
+    ) -> Flow<U, K::Plain> {
         self.try_filter_map(move |record| ok(map(record)))
     }
 
@@ -160,7 +163,7 @@ impl<T: Record, Kind> Flow<T, Kind> {
     pub fn try_filter_map<U: Record, E: Into<BoxError>>(
         self,
         map: impl Fn(T) -> Result<Option<U>, E> + Send + Sync + 'static,
-    ) -> DataStream<U> {
+    ) -> Flow<U, K::Plain> {
         self.expand("Filter Map", map)
     }
 
@@ -172,12 +175,12 @@ impl<T: Record, Kind> Flow<T, Kind> {
     /// assert_eq!(numbers.execute_and_collect()?, [0, 1]);
     /// # Ok::<(), nutkin::Error>(())
     /// ```
-    pub fn inspect(self, look: impl Fn(&T) + Send + Sync + 'static) -> DataStream<T> {
+    pub fn inspect(self, look: impl Fn(&T) + Send + Sync + 'static) -> Flow<T, K::Plain> {
         let keep_all = move |record: &T| {
             look(record);
             true
         };
-        self.transform("Inspect", keep_all, Filter)
+        self.transform("Inspect", keep_all, Filter).doing(Task::Inspect)
     }
 
     /// Checks each record, and passes it on or fails the job.
@@ -193,8 +196,8 @@ impl<T: Record, Kind> Flow<T, Kind> {
     pub fn try_inspect<E: Into<BoxError>>(
         self,
         check: impl Fn(&T) -> Result<(), E> + Send + Sync + 'static,
-    ) -> DataStream<T> {
-        self.expand("Inspect", move |record| check(&record).map(|()| [record]))
+    ) -> Flow<T, K::Plain> {
+        self.expand("Inspect", move |record| check(&record).map(|()| [record])).doing(Task::Inspect)
     }
 
     /// Runs a [`ProcessFunction`], which `make` makes for each subtask.
@@ -219,15 +222,15 @@ impl<T: Record, Kind> Flow<T, Kind> {
     pub fn process<P: ProcessFunction<T>>(
         self,
         make: impl Fn() -> P + Send + Sync + 'static,
-    ) -> DataStream<P::Out> {
-        self.transform("Process", make, |make| Process(make()))
+    ) -> Flow<P::Out, K::Plain> {
+        self.transform("Process", make, |make| Process(make())).doing(Task::Process)
     }
 
     fn expand<I: IntoIterator<Item: Record>, E: Into<BoxError>>(
         self,
         name: &str,
         expand: impl Fn(T) -> Result<I, E> + Send + Sync + 'static,
-    ) -> DataStream<I::Item> {
+    ) -> Flow<I::Item, K::Plain> {
         self.transform(name, move |record| expand(record).map_err(Into::into), FlatMap)
     }
 }

@@ -129,7 +129,7 @@ impl<T: Record, S: KeySelector<T>> KeyedStream<T, S> {
 /// These emit one `(key, result)` per key when the input ends, and nothing if the job stops before.
 ///
 /// Each sending subtask first combines what it has of each key, so that few records cross the
-/// exchange. That combiner holds about 260,000 keys at most, and steps aside while keys hardly repeat.
+/// exchange. That combiner holds about 260,000 keys or 24 MiB at most, and steps aside while keys hardly repeat.
 impl<T: Record, S: KeySelector<T>> KeyedStream<T, S> {
     /// Counts the records of each key.
     ///
@@ -213,14 +213,15 @@ impl<T: Record, S: KeySelector<T>> KeyedStream<T, S> {
         let partials = self.edges.into_iter().map(|mut edge| {
             (edge.input.ship, edge.partitioner) = (None, Partitioner::standard::<T>());
             let (key, function) = (Arc::clone(&self.kind.0), Arc::clone(&function));
-            let blueprint =
-                Blueprint::one_input(move || Combine::new(Arc::clone(&key), Arc::clone(&function)));
+            let blueprint = Blueprint::one_input(move || {
+                Combine::new(Arc::clone(&key), Arc::clone(&function), true)
+            });
             DataStream::reading(vec![edge], OperatorKind::Combiner, "Combine", blueprint)
         });
         let partials: DataStream<(OwnedKey<T, S>, A::Accumulator)> =
             partials.reduce(DataStream::union).expect("a stream has an edge");
-        partials
-            .keyed(PairKey)
-            .transform(name, function, |function| Merge::new(Arc::clone(&*function)))
+        partials.keyed(PairKey).transform(name, function, |function| {
+            Merge::new(Arc::clone(&*function), |key, result| (key, result))
+        })
     }
 }

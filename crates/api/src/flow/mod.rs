@@ -12,12 +12,12 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 pub use connected::ConnectedStreams;
-use nutkin_plan::{OperatorId, OperatorKind};
+use nutkin_plan::{OperatorId, OperatorKind, Task};
 use nutkin_runtime::{Blueprint, Operator, Partitioner};
 pub use sinks::{Collected, DataSink};
 
-use crate::Record;
-use crate::draft::{Edge, JobRef};
+use crate::draft::{Edge, JobRef, Maker};
+use crate::{Keyed, Kind, Mode, Record, Streaming};
 
 /// A stream of records of type `T`.
 ///
@@ -35,7 +35,7 @@ use crate::draft::{Edge, JobRef};
 /// assert_eq!(add(env.from_range(0..2), 10).execute_and_collect()?, [10, 11]);
 /// # Ok::<(), nutkin::Error>(())
 /// ```
-pub type DataStream<T> = Flow<T, Unkeyed>;
+pub type DataStream<T> = Flow<T, Streaming>;
 
 /// A stream whose records with equal keys go to the same subtask. `S` is its
 /// [`KeySelector`](crate::KeySelector).
@@ -50,20 +50,8 @@ pub type DataStream<T> = Flow<T, Unkeyed>;
 /// ```
 pub type KeyedStream<T, S> = Flow<T, Keyed<S>>;
 
-/// The kind of a [`DataStream`].
-#[derive(Clone, Copy, Debug)]
-pub struct Unkeyed;
-
-/// The kind of a [`KeyedStream`].
-pub struct Keyed<S>(Arc<S>);
-
-impl<S> Clone for Keyed<S> {
-    fn clone(&self) -> Self {
-        Self(Arc::clone(&self.0))
-    }
-}
-
-/// The type behind [`DataStream`] and [`KeyedStream`], which share most of their methods.
+/// The type behind [`DataStream`], [`KeyedStream`] and [`DataSet`](crate::DataSet), which share
+/// many of their methods.
 ///
 /// A method takes the stream and returns the next one. To read a stream twice, clone it: each
 /// branch gets every record.
@@ -78,53 +66,68 @@ impl<S> Clone for Keyed<S> {
 /// # Ok::<(), nutkin::Error>(())
 /// ```
 #[must_use = "a stream does nothing until an operator or a sink reads it"]
-pub struct Flow<T, Kind> {
+pub struct Flow<T, K> {
     /// The outputs that it unites. Never empty.
-    edges: Vec<Edge>,
+    pub(crate) edges: Vec<Edge>,
     /// The call that made it, if that was not one that adds an operator.
-    made_by: Option<&'static str>,
-    kind: Kind,
+    pub(crate) made_by: Option<&'static str>,
+    kind: K,
     record: PhantomData<fn() -> T>,
 }
 
-impl<T: Record> DataStream<T> {
+impl<T: Record, M: Mode> Flow<T, M> {
     pub(crate) fn output_of(job: JobRef, operator: OperatorId) -> Self {
         let edge = Edge { job, input: operator.into(), partitioner: Partitioner::standard::<T>() };
-        Self { edges: vec![edge], made_by: None, kind: Unkeyed, record: PhantomData }
+        Self { edges: vec![edge], made_by: None, kind: M::default(), record: PhantomData }
     }
 
     /// The output of a new operator that reads `edges`.
-    fn reading(edges: Vec<Edge>, kind: OperatorKind, name: &str, blueprint: Blueprint) -> Self {
+    pub(crate) fn reading(
+        edges: Vec<Edge>,
+        kind: OperatorKind,
+        name: &str,
+        maker: impl Into<Maker>,
+    ) -> Self {
         let job = edges[0].job.clone();
-        let operator = job.add(kind, name, edges, blueprint);
+        let operator = job.add::<T>(kind, name, edges, maker.into());
         Self::output_of(job, operator)
+    }
+
+    /// Tells the optimizer what the operator that was just added does.
+    pub(crate) fn doing(self, task: Task) -> Self {
+        self.configure("task", |operator| operator.task = task)
+    }
+
+    /// Tells the optimizer how many records the source that was just added emits.
+    pub(crate) fn sized(self, records: Option<u64>) -> Self {
+        self.configure("size", |operator| operator.hints.records = records)
     }
 }
 
-impl<T: Record, Kind> Flow<T, Kind> {
+impl<T: Record, K: Kind> Flow<T, K> {
     /// Adds an operator that `make` makes for each subtask from the shared `function`.
     fn transform<F: Send + Sync + 'static, O: Operator<T>>(
         self,
         name: &str,
         function: F,
         make: impl Fn(Arc<F>) -> O + Send + Sync + 'static,
-    ) -> DataStream<O::Out> {
+    ) -> Flow<O::Out, K::Plain> {
         let function = Arc::new(function);
         let blueprint = Blueprint::one_input(move || make(Arc::clone(&function)));
-        DataStream::reading(self.edges, OperatorKind::Transformation, name, blueprint)
+        Flow::reading(self.edges, OperatorKind::Transformation, name, blueprint)
     }
 }
 
-impl<T: Record + Clone, Kind: Clone> Clone for Flow<T, Kind> {
+impl<T: Record + Clone, K: Clone> Clone for Flow<T, K> {
     fn clone(&self) -> Self {
-        for edge in &self.edges {
-            edge.job.edit_blueprint(edge.input.from, Blueprint::allow_fork::<T>);
+        for edge in self.edges.iter().filter(|edge| edge.carries_records()) {
+            edge.job.allow_fork::<T>(edge.input.from);
         }
         Self { edges: self.edges.clone(), made_by: Some("clone"), kind: self.kind.clone(), ..*self }
     }
 }
 
-impl<T, Kind> fmt::Debug for Flow<T, Kind> {
+impl<T, K> fmt::Debug for Flow<T, K> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let inputs: Vec<_> = self.edges.iter().map(|edge| edge.input).collect();
         f.debug_struct("Flow").field("inputs", &inputs).finish_non_exhaustive()

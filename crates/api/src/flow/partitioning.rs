@@ -6,59 +6,15 @@ use std::sync::Arc;
 use nutkin_plan::ShipStrategy;
 use nutkin_runtime::{ByRef, ByValue, Partitioner};
 
-use super::{DataStream, Flow, Keyed, KeyedStream};
-use crate::{ChannelSelector, Key, KeySelector, Record};
+use super::{DataStream, Flow, KeyedStream};
+use crate::{ChannelSelector, Key, KeySelector, Keyed, Kind, Mode, Record, Streaming};
 
 /// # Partitioners
 ///
 /// Without one, an edge is FORWARD between operators of equal parallelism, and REBALANCE otherwise.
 /// Of several in a row, the last counts. Records from one subtask to another keep their order;
 /// those from different subtasks interleave.
-impl<T: Record> DataStream<T> {
-    /// HASH: sends records with equal keys to the same subtask, where keyed operators can keep a
-    /// state per key.
-    ///
-    /// `key` is called more than once for a record, so it should be cheap, and must give an equal key
-    /// each time. For a key that is in the record and not `Copy`, use [`key_by_ref`](Self::key_by_ref).
-    ///
-    /// ```
-    /// # let env = nutkin::StreamEnvironment::new();
-    /// let mut counts = env.from_range(0..5).key_by(|n| n % 2).count().execute_and_collect()?;
-    /// counts.sort();
-    /// assert_eq!(counts, [(0, 3), (1, 2)]);
-    /// # Ok::<(), nutkin::Error>(())
-    /// ```
-    ///
-    /// No other partitioner can follow it:
-    ///
-    /// ```compile_fail,E0599
-    /// # let env = nutkin::StreamEnvironment::new();
-    /// env.from_range(0..5).key_by(|n| n % 2).rebalance();
-    /// ```
-    pub fn key_by<K: Key, F: Fn(&T) -> K + Send + Sync + 'static>(
-        self,
-        key: F,
-    ) -> KeyedStream<T, impl KeySelector<T, Key = K>> {
-        self.keyed(ByValue(key))
-    }
-
-    /// HASH, with a key that is borrowed from the record. It is copied once per key, and not once
-    /// per record.
-    ///
-    /// ```
-    /// # let env = nutkin::StreamEnvironment::new();
-    /// let visits = env.from_elements([("home".to_owned(), 3), ("home".to_owned(), 4)]);
-    /// let counts = visits.key_by_ref(|visit| &visit.0).count();
-    /// assert_eq!(counts.execute_and_collect()?, [("home".to_owned(), 2)]);
-    /// # Ok::<(), nutkin::Error>(())
-    /// ```
-    pub fn key_by_ref<K: ?Sized + Key, F: Fn(&T) -> &K + Send + Sync + 'static>(
-        self,
-        key: F,
-    ) -> KeyedStream<T, impl KeySelector<T, Key = K>> {
-        self.keyed(ByRef(key))
-    }
-
+impl<T: Record, M: Mode> Flow<T, M> {
     /// FORWARD: each subtask sends to the one with its own index. The job is refused if the two
     /// operators differ in parallelism.
     ///
@@ -202,9 +158,63 @@ impl<T: Record> DataStream<T> {
     /// assert_eq!(all, [0, 1, 7, 8]);
     /// # Ok::<(), nutkin::Error>(())
     /// ```
-    pub fn union<Kind>(mut self, other: Flow<T, Kind>) -> Self {
+    pub fn union(mut self, other: Flow<T, impl Kind<Plain = M>>) -> Self {
         self.edges.extend(other.edges);
         Self { made_by: Some("union"), ..self }
+    }
+
+    fn route(mut self, call: &'static str, ship: ShipStrategy, partitioner: Partitioner) -> Self {
+        for edge in self.edges.iter_mut().filter(|edge| edge.carries_records()) {
+            (edge.input.ship, edge.partitioner) = (Some(ship), partitioner.clone());
+        }
+        Self { made_by: Some(call), ..self }
+    }
+}
+
+/// # Keys
+impl<T: Record> DataStream<T> {
+    /// HASH: sends records with equal keys to the same subtask, where keyed operators can keep a
+    /// state per key.
+    ///
+    /// `key` is called more than once for a record, so it should be cheap, and must give an equal key
+    /// each time. For a key that is in the record and not `Copy`, use [`key_by_ref`](Self::key_by_ref).
+    ///
+    /// ```
+    /// # let env = nutkin::StreamEnvironment::new();
+    /// let mut counts = env.from_range(0..5).key_by(|n| n % 2).count().execute_and_collect()?;
+    /// counts.sort();
+    /// assert_eq!(counts, [(0, 3), (1, 2)]);
+    /// # Ok::<(), nutkin::Error>(())
+    /// ```
+    ///
+    /// No other partitioner can follow it:
+    ///
+    /// ```compile_fail,E0599
+    /// # let env = nutkin::StreamEnvironment::new();
+    /// env.from_range(0..5).key_by(|n| n % 2).rebalance();
+    /// ```
+    pub fn key_by<K: Key, F: Fn(&T) -> K + Send + Sync + 'static>(
+        self,
+        key: F,
+    ) -> KeyedStream<T, impl KeySelector<T, Key = K>> {
+        self.keyed(ByValue(key))
+    }
+
+    /// HASH, with a key that is borrowed from the record. It is copied once per key, and not once
+    /// per record.
+    ///
+    /// ```
+    /// # let env = nutkin::StreamEnvironment::new();
+    /// let visits = env.from_elements([("home".to_owned(), 3), ("home".to_owned(), 4)]);
+    /// let counts = visits.key_by_ref(|visit| &visit.0).count();
+    /// assert_eq!(counts.execute_and_collect()?, [("home".to_owned(), 2)]);
+    /// # Ok::<(), nutkin::Error>(())
+    /// ```
+    pub fn key_by_ref<K: ?Sized + Key, F: Fn(&T) -> &K + Send + Sync + 'static>(
+        self,
+        key: F,
+    ) -> KeyedStream<T, impl KeySelector<T, Key = K>> {
+        self.keyed(ByRef(key))
     }
 
     pub(super) fn keyed<S: KeySelector<T>>(self, key: S) -> KeyedStream<T, S> {
@@ -212,13 +222,6 @@ impl<T: Record> DataStream<T> {
         let Flow { edges, made_by, .. } =
             self.route("key_by", ShipStrategy::Hash, Partitioner::hash(Arc::clone(&key)));
         Flow { edges, made_by, kind: Keyed(key), record: PhantomData }
-    }
-
-    fn route(mut self, call: &'static str, ship: ShipStrategy, partitioner: Partitioner) -> Self {
-        for edge in &mut self.edges {
-            (edge.input.ship, edge.partitioner) = (Some(ship), partitioner.clone());
-        }
-        Self { made_by: Some(call), ..self }
     }
 }
 
@@ -234,6 +237,6 @@ impl<T: Record, S> KeyedStream<T, S> {
     /// # Ok::<(), nutkin::Error>(())
     /// ```
     pub fn unkeyed(self) -> DataStream<T> {
-        Flow { edges: self.edges, made_by: self.made_by, kind: super::Unkeyed, record: PhantomData }
+        Flow { edges: self.edges, made_by: self.made_by, kind: Streaming, record: PhantomData }
     }
 }

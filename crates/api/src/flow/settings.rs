@@ -4,8 +4,8 @@ use nutkin_plan::{Chaining, Operator, PlanError};
 
 use super::{DataSink, Flow};
 
-impl<T, Kind> Flow<T, Kind> {
-    pub(super) fn configure(self, setting: &'static str, set: impl FnOnce(&mut Operator)) -> Self {
+impl<T, K> Flow<T, K> {
+    pub(crate) fn configure(self, setting: &'static str, set: impl FnOnce(&mut Operator)) -> Self {
         let edge = &self.edges[0];
         match self.made_by {
             None => edge.job.configure(edge.input.from, setting, set),
@@ -70,6 +70,6 @@ macro_rules! operator_settings {
     };
 }
 
-operator_settings!(impl<T> super::DataStream<T>);
+operator_settings!(impl<T, M: crate::Mode> Flow<T, M>);
 operator_settings!(impl DataSink);
 operator_settings!(impl<T> super::sinks::Collected<T>);

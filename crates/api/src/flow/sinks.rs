@@ -2,6 +2,7 @@
 
 use std::convert::Infallible;
 use std::fmt::{self, Debug, Display};
+use std::marker::PhantomData;
 
 use nutkin_connectors::{CollectSink, Committed, Print};
 use nutkin_plan::{Operator, OperatorKind};
@@ -11,7 +12,7 @@ use parking_lot::Mutex;
 
 use super::{DataStream, Flow};
 use crate::functions::{ForEach, ok};
-use crate::{BoxError, Error, Record, Sink, StreamEnvironment};
+use crate::{BoxError, Environment, Error, Kind, Record, Sink};
 
 /// A sink that has been added to a job. It serves only to make the sink's settings.
 ///
@@ -77,7 +78,7 @@ impl<T> Debug for Collected<T> {
 }
 
 /// # Sinks
-impl<T: Record, Kind> Flow<T, Kind> {
+impl<T: Record, K: Kind> Flow<T, K> {
     /// Prints the `Debug` form of each record as a line of standard output.
     ///
     /// As in Flink, a sink with several subtasks starts each line with `2> ` or the like, counting
@@ -126,9 +127,13 @@ impl<T: Record, Kind> Flow<T, Kind> {
     /// # Ok::<(), nutkin::Error>(())
     /// ```
     pub fn execute_and_collect(self) -> Result<Vec<T>, Error> {
-        let env = StreamEnvironment { draft: self.edges[0].job.environment().clone() };
+        let env = Environment::<K::Plain> {
+            draft: self.edges[0].job.environment().clone(),
+            mode: PhantomData,
+        };
         let collected = self.collect();
-        env.execute("Collect")?;
+        let name = env.draft.lock().plan.job_name.clone();
+        env.execute(&name)?;
         collected.into_vec()
     }
 

@@ -26,6 +26,12 @@ impl TextSource {
         Self { input, files: Vec::new() }
     }
 
+    /// The size of its files now, if all of them have one.
+    pub fn bytes(&self) -> Option<u64> {
+        let files = self.input.paths.as_ref()?.iter().map(|name| paths::expand(name).ok());
+        files.map(|files| files?.iter().map(|file| file.size).sum::<Option<u64>>()).sum()
+    }
+
     /// Whether it reads standard input, which cannot be split.
     pub fn is_stdin(&self) -> bool {
         self.input.paths.is_none()

@@ -1,27 +1,36 @@
 use std::fmt::{self, Write};
 
-use crate::JobGraph;
+use super::diagram::Diagram;
+use crate::ExchangeMode;
 
-impl JobGraph {
-    /// A Mermaid flowchart, with a box around each chain and thick arrows between threads.
-    pub fn to_mermaid(&self) -> String {
-        fmt::from_fn(|f| self.write_mermaid(f)).to_string()
-    }
-
-    fn write_mermaid(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let graph = self.stream_graph();
+impl Diagram<'_> {
+    pub(super) fn write_mermaid(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let node = |position: usize| {
+            format!("n{}[\"{}\"]", position + 1, escaped(&self.nodes[position].label))
+        };
         writeln!(f, "flowchart LR")?;
-        for vertex in self.vertices() {
-            let head = vertex.head().stage();
-            writeln!(f, "    subgraph chain{head} [\"parallelism {}\"]", vertex.parallelism)?;
-            for &node in &vertex.nodes {
-                writeln!(f, "        n{}[\"{}\"]", node.stage(), escaped(&graph[node].label))?;
-            }
+        for chain in self.chains.unwrap_or_default() {
+            let head = chain.head().stage();
+            writeln!(f, "    subgraph chain{head} [\"parallelism {}\"]", chain.parallelism)?;
+            chain.nodes.iter().try_for_each(|id| writeln!(f, "        {}", node(id.0)))?;
             writeln!(f, "    end")?;
         }
-        for (id, edge) in graph.edges() {
-            let arrow = if self.is_chained(id) { "-->" } else { "==>" };
-            writeln!(f, "    n{} {arrow}|{}| n{}", edge.from.stage(), edge.ship, edge.to.stage())?;
+        if self.chains.is_none() {
+            (0..self.nodes.len()).try_for_each(|position| writeln!(f, "    {}", node(position)))?;
+        }
+        for (to, node) in (1..).zip(&self.nodes) {
+            for edge in &node.inputs {
+                let arrow = match (edge.mode, edge.chain_break) {
+                    (ExchangeMode::Pipelined, None) => "-->",
+                    (ExchangeMode::Pipelined, Some(_)) => "==>",
+                    _ => "-.->",
+                };
+                let label = edge.ship.map(|ship| format!("|{ship}|")).unwrap_or_default();
+                writeln!(f, "    n{} {arrow}{label} n{to}", edge.from + 1)?;
+            }
+            if let Some((head, next)) = node.closes {
+                writeln!(f, "    n{} -.->|next superstep| n{}", next + 1, head + 1)?;
+            }
         }
         Ok(())
     }

@@ -1,62 +1,78 @@
 use std::fmt::{self, Write};
 
-use crate::{InputSide, JobGraph, NodeId};
+use super::diagram::Diagram;
+use crate::{ChainBreak, ExchangeMode, InputSide, ShipStrategy};
 
 /// Deeper stages are indented no further, so that the text grows linearly with the plan.
 const MAX_INDENT: usize = 12;
 
-impl JobGraph {
-    /// The stages as EXPLAIN prints them, with the reason why each unchained edge is unchained,
-    /// and then the chains.
-    pub fn to_text(&self) -> String {
-        self.to_string()
+impl Diagram<'_> {
+    pub(super) fn write_text(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let title =
+            if self.chains.is_some() { "Physical Execution Plan" } else { "Unoptimized Plan" };
+        writeln!(f, "== {title} ==")?;
+        let mut depths: Vec<usize> = Vec::new();
+        for (position, node) in self.nodes.iter().enumerate() {
+            depths.push(node.inputs.iter().map(|edge| depths[edge.from] + 1).max().unwrap_or(0));
+            self.write_stage(f, position, depths[position])?;
+        }
+        let Some(chains) = self.chains else { return Ok(()) };
+        writeln!(f, "== Job Graph ==")?;
+        chains.iter().try_for_each(|it| {
+            writeln!(f, "{} (parallelism {})", one_line(&it.name), it.parallelism)
+        })
     }
 
-    fn write_stage(&self, f: &mut fmt::Formatter<'_>, id: NodeId, depth: usize) -> fmt::Result {
-        let graph = self.stream_graph();
-        let (node, inputs) = (&graph[id], graph.inputs(id));
-        let indent = "\t".repeat(depth.min(MAX_INDENT));
-        writeln!(f, "{indent}Stage {} : {}", id.stage(), super::pact(node.kind))?;
-        let mut field =
-            |name: &str, value: &dyn fmt::Display| writeln!(f, "{indent}\t{name} : {value}");
-        field("content", &one_line(&node.label))?;
-        if let Some(uid) = &node.uid {
-            field("uid", &one_line(uid))?;
+    fn write_stage(
+        &self,
+        f: &mut fmt::Formatter<'_>,
+        position: usize,
+        depth: usize,
+    ) -> fmt::Result {
+        let (node, indent) = (&self.nodes[position], "\t".repeat(depth.min(MAX_INDENT)));
+        writeln!(f, "{indent}Stage {} : {}", position + 1, node.class())?;
+        let mut field = |name: &str, value: Option<String>| {
+            value.map_or(Ok(()), |value| writeln!(f, "{indent}\t{name} : {}", one_line(&value)))
+        };
+        let stage = |position: usize| format!("Stage {}", position + 1);
+        let key = node.choice.as_ref().and_then(|choice| choice.key.as_ref());
+        field("content", Some(node.label.clone()))?;
+        field("uid", node.uid.map(str::to_owned))?;
+        for edge in &node.inputs {
+            let name = match edge.side {
+                InputSide::First => "first_input",
+                InputSide::Second => "second_input",
+                InputSide::BroadcastSet => "broadcast_set",
+                InputSide::Only | InputSide::Iteration => "input",
+            };
+            field(
+                name,
+                (node.inputs.len() > 1 || edge.from + 1 != position).then(|| stage(edge.from)),
+            )?;
+            let ship = edge.ship.map(|ship| match (ship, key, edge.mode) {
+                (ShipStrategy::Hash | ShipStrategy::Range, Some(key), _) => format!("{ship}{key}"),
+                (_, _, ExchangeMode::Pipelined) => ship.to_string(),
+                (_, _, ExchangeMode::Blocking) => format!("{ship} (in place, when complete)"),
+                (_, _, ExchangeMode::Cached) => {
+                    format!("{ship} (in place, cached for all supersteps)")
+                }
+            });
+            field("ship_strategy", ship)?;
+            let chain_break = edge.chain_break.filter(|&reason| reason != ChainBreak::Blocking);
+            field("not_chained", chain_break.map(|reason| reason.to_string()))?;
         }
-        for &input in inputs {
-            let edge = &graph[input];
-            if inputs.len() > 1 || edge.from.0 + 1 != id.0 {
-                let name = match edge.side {
-                    InputSide::Only => "input",
-                    InputSide::First => "first_input",
-                    InputSide::Second => "second_input",
-                };
-                field(name, &format_args!("Stage {}", edge.from.stage()))?;
-            }
-            field("ship_strategy", &edge.ship)?;
-            if let Some(reason) = self.chain_break(input) {
-                field("not_chained", &reason)?;
-            }
+        field("in_iteration", node.iteration.map(stage))?;
+        if let Some(choice) = &node.choice {
+            field("key", key.filter(|_| self.chains.is_none()).map(ToString::to_string))?;
+            field("driver_strategy", choice.driver.clone())?;
+            choice.reasons.iter().try_for_each(|reason| field("reason", Some(reason.clone())))?;
+            field(
+                "record_type",
+                choice.record.map(|it| format!("{} ({} bytes)", it.name, it.size)),
+            )?;
+            field("estimate", choice.estimate.map(|estimate| estimate.to_string()))?;
         }
         writeln!(f)
-    }
-}
-
-impl fmt::Display for JobGraph {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let graph = self.stream_graph();
-        writeln!(f, "== Physical Execution Plan ==")?;
-        let mut depths: Vec<usize> = Vec::new();
-        for (id, _) in graph.nodes() {
-            let below_inputs = graph.inputs(id).iter().map(|&edge| depths[graph[edge].from.0] + 1);
-            depths.push(below_inputs.max().unwrap_or(0));
-            self.write_stage(f, id, depths[id.0])?;
-        }
-        writeln!(f, "== Job Graph ==")?;
-        for vertex in self.vertices() {
-            writeln!(f, "{} (parallelism {})", one_line(&vertex.name), vertex.parallelism)?;
-        }
-        Ok(())
     }
 }
 

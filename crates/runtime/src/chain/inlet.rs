@@ -56,7 +56,7 @@ impl<A: Record, B: Record> Inlet for TwoInputs<A, B> {
     fn deliver(&mut self, side: InputSide, batch: &mut dyn Any) -> Result<usize, Halt> {
         match side {
             InputSide::Second => self.merge(typed(batch), Either::Right)?,
-            InputSide::First | InputSide::Only => self.merge(typed(batch), Either::Left)?,
+            _ => self.merge(typed(batch), Either::Left)?,
         }
         Ok(self.merged.room())
     }

@@ -49,7 +49,7 @@ impl<T> Lane<T> {
 
 impl<T: Record> Channels<T> {
     pub(super) fn new(outlet: Outlet) -> Self {
-        let (count, config) = (outlet.channels(), *outlet.context.config());
+        let (count, config) = (outlet.channels(), outlet.context.config());
         let capacity = config.capacity::<T>();
         let share = (capacity * FILLING_BATCHES / count).clamp(1, capacity);
         let batches = config.queued_batches::<T>(count);

@@ -19,22 +19,17 @@ pub struct Partitioner(Arc<Connect>);
 impl Partitioner {
     /// Whichever of FORWARD, REBALANCE, RESCALE, SHUFFLE and GLOBAL the graph gives the edge.
     pub fn standard<T: Record>() -> Self {
-        Self::new::<T>(|edge, ship| match ship {
-            ShipStrategy::Forward | ShipStrategy::Global => Box::new(FirstChannel),
-            ShipStrategy::Rebalance | ShipStrategy::Rescale => Box::new(RoundRobin::default()),
-            ShipStrategy::Shuffle => Box::new(Random::new(edge.0 as u64)),
-            other => unreachable!("{other} has a partitioner of its own"),
-        })
+        Self::new::<T>(|| unreachable!("any other ship strategy has a partitioner of its own"))
     }
 
     /// BROADCAST.
     pub fn broadcast<T: Record + Clone>() -> Self {
-        Self::new::<T>(|_, _| Box::new(EveryChannel))
+        Self::new::<T>(|| Box::new(EveryChannel))
     }
 
     /// HASH.
     pub fn hash<T: Record>(key: Arc<impl KeySelector<T>>) -> Self {
-        Self::new::<T>(move |_, _| Box::new(ByKeyGroup::new(Arc::clone(&key))))
+        Self::new::<T>(move || Box::new(ByKeyGroup::new(Arc::clone(&key))))
     }
 
     /// CUSTOM, from a function of the record and the number of channels.
@@ -42,7 +37,7 @@ impl Partitioner {
         function: impl Fn(&T, usize) -> usize + Send + Sync + 'static,
     ) -> Self {
         let function = Arc::new(function);
-        Self::new::<T>(move |_, _| {
+        Self::new::<T>(move || {
             Box::new(ByFunction { function: Arc::clone(&function), channels: 0 })
         })
     }
@@ -50,11 +45,12 @@ impl Partitioner {
     /// CUSTOM, with a clone of `selector` for each sender.
     pub fn selector<T: Record>(selector: impl ChannelSelector<T> + Clone) -> Self {
         let selector = parking_lot::Mutex::new(selector);
-        Self::new::<T>(move |_, _| Box::new(selector.lock().clone()))
+        Self::new::<T>(move || Box::new(selector.lock().clone()))
     }
 
-    fn new<T: Record>(
-        make: impl Fn(EdgeId, ShipStrategy) -> Box<dyn ChannelSelector<T>> + Send + Sync + 'static,
+    /// The optimizer may give the edge a standard strategy, and then `make` is not needed.
+    pub(crate) fn new<T: Record>(
+        make: impl Fn() -> Box<dyn ChannelSelector<T>> + Send + Sync + 'static,
     ) -> Self {
         Self(Arc::new(move |edge, outlet| {
             let site = Site { context: outlet.context.clone(), edge };
@@ -65,7 +61,14 @@ impl Partitioner {
                 max_parallelism: graph[graph[edge].to].key_groups.count(),
             };
             let selector = site.guard(|| {
-                let mut selector = make(edge, graph[edge].ship);
+                let mut selector: Box<dyn ChannelSelector<T>> = match graph[edge].ship {
+                    ShipStrategy::Forward | ShipStrategy::Global => Box::new(FirstChannel),
+                    ShipStrategy::Rebalance | ShipStrategy::Rescale => {
+                        Box::new(RoundRobin::default())
+                    }
+                    ShipStrategy::Shuffle => Box::new(Random::new(edge.0 as u64)),
+                    _ => make(),
+                };
                 selector.setup(&setup);
                 Ok(selector)
             })?;

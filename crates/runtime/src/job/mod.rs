@@ -2,6 +2,7 @@
 
 mod handle;
 mod result;
+mod schedule;
 mod state;
 mod subtask;
 mod threads;
@@ -10,7 +11,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use crossbeam_channel::Receiver;
-use nutkin_plan::JobGraph;
+use nutkin_plan::{ExchangeMode, JobGraph};
 
 pub use handle::JobHandle;
 pub use result::{JobResult, OperatorResult, SubtaskResult};
@@ -27,12 +28,12 @@ pub const MAX_SUBTASKS: usize = 8192;
 /// The most channels in a job: as many as one all-to-all edge has at parallelism 2,048.
 pub const MAX_CHANNELS: usize = 1 << 22;
 
-/// Starts `graph`, with one blueprint for each operator of the plan that it was made from.
+/// Starts `graph`, with one blueprint for each of its nodes.
 pub fn launch(
     name: &str,
     graph: JobGraph,
     mut blueprints: Vec<Blueprint>,
-    config: Config,
+    mut config: Config,
 ) -> Result<JobHandle, Error> {
     let subtasks = graph.vertices().iter().map(|vertex| vertex.parallelism).sum();
     for (what, count, limit) in
@@ -42,8 +43,15 @@ pub fn launch(
             return Err(Error::TooLarge { what, count, limit });
         }
     }
-    for (id, node) in graph.stream_graph().nodes() {
-        let prepared = blueprints[node.operator.0].prepare();
+    for (name, path) in &mut config.cached_files {
+        *path = path.canonicalize().map_err(|cause| Error::CachedFile {
+            name: name.clone(),
+            path: path.clone(),
+            cause: cause.into(),
+        })?;
+    }
+    for (id, _) in graph.stream_graph().nodes() {
+        let prepared = blueprints[id.0].prepare();
         prepared.map_err(|cause| Failure::of(graph.stream_graph(), id, None, cause))?;
     }
 
@@ -63,10 +71,14 @@ pub fn launch(
 
 fn channel_count(job: &JobGraph) -> usize {
     let graph = job.stream_graph();
-    let channels = graph.edges().filter(|&(id, _)| !job.is_chained(id)).map(|(_, edge)| {
-        let (senders, receivers) = (graph[edge.from].parallelism(), graph[edge.to].parallelism());
-        if edge.ship.is_pointwise() { senders.max(receivers) } else { senders * receivers }
-    });
+    let channels = graph
+        .edges()
+        .filter(|&(id, edge)| !job.is_chained(id) && edge.mode == ExchangeMode::Pipelined)
+        .map(|(_, edge)| {
+            let (senders, receivers) =
+                (graph[edge.from].parallelism(), graph[edge.to].parallelism());
+            if edge.ship.is_pointwise() { senders.max(receivers) } else { senders * receivers }
+        });
     channels.sum()
 }
 

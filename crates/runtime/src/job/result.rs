@@ -6,7 +6,8 @@ use std::time::Duration;
 use crossbeam_utils::CachePadded;
 
 use super::Job;
-use crate::Context;
+use crate::accumulator::Accumulators;
+use crate::{Accumulator, Context};
 
 /// The counts of one subtask of one operator. Only that subtask writes them.
 #[derive(Default)]
@@ -23,7 +24,7 @@ impl Counters {
         }
     }
 
-    fn read(&self) -> SubtaskResult {
+    pub(super) fn read(&self) -> SubtaskResult {
         let [records_in, records_out] = self.0.each_ref().map(|counter| counter.load(Relaxed));
         SubtaskResult { records_in, records_out }
     }
@@ -54,6 +55,9 @@ pub struct JobResult {
     pub run_time: Duration,
     /// The operators, in the order of the plan's stages.
     pub operators: Vec<OperatorResult>,
+    /// The bytes that were written to temporary files for want of memory.
+    pub spilled_bytes: u64,
+    accumulators: Accumulators,
 }
 
 impl JobResult {
@@ -63,7 +67,18 @@ impl JobResult {
             uid: node.uid.clone(),
             subtasks: job.counters[id.0].iter().map(Counters::read).collect(),
         });
-        Self { name: job.name.clone(), run_time, operators: operators.collect() }
+        Self {
+            name: job.name.clone(),
+            run_time,
+            operators: operators.collect(),
+            spilled_bytes: job.budget.spilled_bytes(),
+            accumulators: job.accumulators.lock().clone(),
+        }
+    }
+
+    /// The total of the accumulator `name`, if a function has used one of this type.
+    pub fn accumulator<A: Accumulator>(&self, name: &str) -> Option<A> {
+        Some(self.accumulators.get(name)?.downcast_ref::<parking_lot::Mutex<A>>()?.lock().clone())
     }
 
     /// The first operator called `name`, with or without the `Source: ` or `Sink: ` of plans.

@@ -1,5 +1,8 @@
 //! What the subtasks of a job share: the order to stop, and the outcome.
 
+use std::any::Any;
+use std::collections::HashMap;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::Waker;
 use std::time::{Duration, Instant};
@@ -8,12 +11,18 @@ use nutkin_plan::{JobGraph, NodeId};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use super::result::Counters;
+use super::schedule::Schedule;
+use crate::accumulator::Accumulators;
+use crate::storage::{Budget, Reservation};
 use crate::{Config, Error};
 
 /// A sink that has finished, and waits for the end of the job. Dropping it closes it.
 pub(crate) trait Commit: Send {
     fn commit(&mut self);
 }
+
+/// Its name, its records as a `Vec`, and their share of the budget.
+type BroadcastSet = (String, Arc<dyn Any + Send + Sync>, Reservation);
 
 pub(crate) struct Job {
     pub(crate) name: String,
@@ -22,6 +31,11 @@ pub(crate) struct Job {
     pub(super) span: tracing::Span,
     /// Per node, per subtask.
     pub(super) counters: Vec<Box<[Counters]>>,
+    pub(crate) budget: Arc<Budget>,
+    pub(super) schedule: Schedule,
+    pub(crate) accumulators: Mutex<Accumulators>,
+    /// Each complete broadcast set, by the node that gathered it.
+    pub(crate) broadcast_sets: Mutex<HashMap<NodeId, BroadcastSet>>,
     started: Instant,
     stopping: AtomicBool,
     doorbells: Vec<Waker>,
@@ -58,6 +72,13 @@ impl Job {
             name: name.to_owned(),
             span: tracing::info_span!("job", name),
             counters: nodes().map(|(_, node)| Counters::for_subtasks(node.parallelism())).collect(),
+            budget: Arc::new(Budget::new(
+                config.memory_budget,
+                nodes().map(|(_, it)| it.parallelism()).sum(),
+            )),
+            schedule: Schedule::new(&graph),
+            accumulators: Mutex::default(),
+            broadcast_sets: Mutex::default(),
             graph,
             config,
             started: Instant::now(),
@@ -88,11 +109,16 @@ impl Job {
 
     fn stop(&self) {
         self.stopping.store(true, Ordering::Release);
+        self.ring_all();
+    }
+
+    pub(super) fn ring_all(&self) {
         self.doorbells.iter().for_each(Waker::wake_by_ref);
     }
 
-    /// One subtask of a node that nothing reads has had all its input.
+    /// One subtask of a node that sends no records has had all its input.
     pub(crate) fn leaf_finished(&self, node: NodeId) {
+        self.count_finished(node);
         self.update_wanting(|progress| {
             progress.wanting[node.0] = progress.wanting[node.0].saturating_sub(1);
         });
@@ -133,7 +159,9 @@ impl Job {
                 MutexGuard::unlocked(&mut progress, || sink.commit());
             }
         }
-        MutexGuard::unlocked(&mut progress, || drop(sinks));
+        MutexGuard::unlocked(&mut progress, || {
+            drop((sinks, std::mem::take(&mut *self.broadcast_sets.lock())))
+        });
         let run_time = self.started.elapsed();
         match &progress.error {
             None => tracing::debug!(parent: &self.span, ?run_time, "finished"),

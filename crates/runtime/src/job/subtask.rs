@@ -32,20 +32,23 @@ impl Wiring {
         let graph = job.graph.stream_graph();
         let mut doorbells = doorbells.into_iter();
         let (mut addresses, mut parts) = (HashMap::new(), Vec::new());
-        for vertex in job.graph.vertices() {
+        for (position, vertex) in job.graph.vertices().iter().enumerate() {
             let head = vertex.head();
             let mut inboxes = Vec::new();
             for (subtask, doorbell) in doorbells.by_ref().take(vertex.parallelism).enumerate() {
-                let (address, mail) =
-                    (!graph[head].kind.is_source()).then(|| mailbox(&doorbell)).unzip();
+                let reads_channels = graph.pipelined(graph.inputs(head)).next().is_some();
+                let (address, mail) = reads_channels.then(|| mailbox(&doorbell)).unzip();
                 inboxes.extend(address);
-                parts.push((Context { job: Arc::clone(job), node: head, subtask }, doorbell, mail));
+                let superstep = usize::from(graph[head].in_loop.is_some());
+                let head = Context { job: Arc::clone(job), node: head, subtask, superstep };
+                parts.push((head, position, doorbell, mail));
             }
             addresses.insert(head, inboxes.into());
         }
         let wirings = std::iter::repeat_n(Arc::new(Self { blueprints, addresses }), parts.len());
-        parts.into_iter().zip(wirings).map(|((head, doorbell, mail), wiring)| Subtask {
+        parts.into_iter().zip(wirings).map(|((head, vertex, doorbell, mail), wiring)| Subtask {
             head,
+            vertex,
             wiring,
             doorbell,
             mail,
@@ -56,6 +59,8 @@ impl Wiring {
 pub(super) struct Subtask {
     /// The context of the chain's first operator.
     head: Context,
+    /// The position of the chain in the job graph.
+    vertex: usize,
     wiring: Arc<Wiring>,
     doorbell: Doorbell,
     mail: Option<Receiver<Mail>>,
@@ -63,15 +68,14 @@ pub(super) struct Subtask {
 
 impl Subtask {
     pub(super) fn run(self) {
-        let Self { head, wiring, doorbell, mail } = self;
+        let Self { head, vertex, wiring, doorbell, mail } = self;
         let (operator, index) = (head.operator_name(), head.subtask);
         let span = tracing::info_span!(parent: &head.job.span, "subtask", operator, index);
         // Operators report their own failures; this guard catches a panic while they are dropped.
         let _ = span.in_scope(|| {
             head.guard(|| {
-                let builder = ChainBuilder { head: &head, wiring, doorbell: Rc::new(doorbell) };
-                let mut chain = builder.build(mail)?;
-                drive(&mut *chain, &head, &builder.doorbell)
+                ChainBuilder { head: head.clone(), wiring, doorbell: Rc::new(doorbell) }
+                    .run(vertex, mail)
             })
         });
         head.job.subtask_ended();
@@ -108,13 +112,40 @@ fn drive(chain: &mut dyn Head, head: &Context, doorbell: &Doorbell) -> Result<()
     }
 }
 
-struct ChainBuilder<'a> {
-    head: &'a Context,
+struct ChainBuilder {
+    head: Context,
     wiring: Arc<Wiring>,
     doorbell: Rc<Doorbell>,
 }
 
-impl ChainBuilder<'_> {
+impl ChainBuilder {
+    /// Builds the chain and drives it: once, or in an iteration once per superstep.
+    fn run(mut self, vertex: usize, mail: Option<Receiver<Mail>>) -> Result<(), Halt> {
+        let job = Arc::clone(&self.head.job);
+        let vertex = &job.graph.vertices()[vertex];
+        loop {
+            let superstep = self.head.superstep;
+            self.wait_for(|| job.may_start(vertex, superstep).then_some(()))?;
+            drive(&mut *self.build(mail.clone())?, &self.head, &self.doorbell)?;
+            let Some(iteration) = self.head.stream_node().in_loop else { return Ok(()) };
+            job.end_superstep(iteration);
+            if !self.wait_for(|| job.goes_on(iteration, superstep))? {
+                return Ok(());
+            }
+            self.head.superstep += 1;
+        }
+    }
+
+    fn wait_for<R>(&self, ready: impl Fn() -> Option<R>) -> Result<R, Halt> {
+        loop {
+            self.head.check_running()?;
+            match ready() {
+                Some(result) => return Ok(result),
+                None => self.doorbell.wait(),
+            }
+        }
+    }
+
     fn build(&self, mail: Option<Receiver<Mail>>) -> Result<Box<dyn Head>, Halt> {
         Ok(match (self.operator(self.head.node)?, mail) {
             (Built::Source(source), None) => source,
@@ -128,7 +159,7 @@ impl ChainBuilder<'_> {
     /// Builds `node` after all that follows it, so an operator opens after its consumers.
     fn operator(&self, node: NodeId) -> Result<Built, Halt> {
         let graph = self.head.job.graph.stream_graph();
-        let consumers = graph.outputs(node).iter().map(|&edge| self.consumer(edge));
+        let consumers = graph.pipelined(graph.outputs(node)).map(|edge| self.consumer(edge));
         let consumers = consumers.collect::<Result<_, _>>()?;
         self.blueprint(node).build(self.context(node), self.doorbell.waker(), consumers)
     }
@@ -151,7 +182,7 @@ impl ChainBuilder<'_> {
     fn channels_in(&self) -> usize {
         let graph = self.head.job.graph.stream_graph();
         let (me, receivers) = (self.head.subtask, self.head.parallelism());
-        let channels = graph.inputs(self.head.node).iter().map(|&edge| {
+        let channels = graph.pipelined(graph.inputs(self.head.node)).map(|edge| {
             let (ship, senders) = (graph[edge].ship, graph[graph[edge].from].parallelism());
             (0..senders).filter(|&s| ship.receivers_of(s, senders, receivers).contains(&me)).count()
         });
@@ -159,7 +190,7 @@ impl ChainBuilder<'_> {
     }
 
     fn blueprint(&self, node: NodeId) -> &Blueprint {
-        &self.wiring.blueprints[self.head.job.graph.stream_graph()[node].operator.0]
+        &self.wiring.blueprints[node.0]
     }
 
     fn context(&self, node: NodeId) -> Context {

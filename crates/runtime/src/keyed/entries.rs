@@ -48,8 +48,8 @@ impl<E> Entries<E> {
     }
 
     /// Takes all the entries out, and frees each segment as it is passed.
-    pub(super) fn drain(&mut self) -> impl Iterator<Item = E> {
-        self.0.drain(..).flatten()
+    pub(super) fn drain(&mut self) -> impl Iterator<Item = E> + use<E> {
+        std::mem::take(&mut self.0).into_iter().flatten()
     }
 }
 

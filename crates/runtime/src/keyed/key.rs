@@ -14,6 +14,15 @@ pub trait State: Serialize + DeserializeOwned + Send + 'static {}
 
 impl<S: Serialize + DeserializeOwned + Send + 'static> State for S {}
 
+/// A record that a batch job can share between subtasks and write to disk, as the inputs of joins,
+/// sorts and iterations may have to be.
+///
+/// It is written with [postcard](https://docs.rs/postcard), so it must read back without field names:
+/// no `#[serde(flatten)]`, `untagged` or `skip_serializing_if`.
+pub trait Data: State + Clone + Sync {}
+
+impl<T: State + Clone + Sync> Data for T {}
+
 /// What records can be grouped by: a hashable type whose owned form is [`State`], such as `u64`,
 /// `str`, `String` or a tuple of keys.
 #[diagnostic::on_unimplemented(

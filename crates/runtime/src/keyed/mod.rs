@@ -8,5 +8,6 @@ mod slots;
 mod table;
 
 pub(crate) use hash::routing_hash;
-pub use key::{ByRef, ByValue, Key, KeySelector, OwnedKey, State};
-pub(crate) use table::Table;
+pub use key::{ByRef, ByValue, Data, Key, KeySelector, OwnedKey, State};
+pub(crate) use prefetch::prefetch;
+pub(crate) use table::{Probes, Table};

@@ -3,7 +3,7 @@
 
 /// Starts loading `address` into the cache. Any address will do.
 #[inline(always)]
-pub(super) fn prefetch<T>(address: *const T) {
+pub(crate) fn prefetch<T>(address: *const T) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch is a hint that never faults or changes memory, and every x86-64 has SSE.
     unsafe {

@@ -40,6 +40,10 @@ impl Slots {
         Self(vec![0; FIRST_SLOTS])
     }
 
+    pub(super) fn bytes(&self) -> usize {
+        size_of_val(&self.0[..])
+    }
+
     /// Gives each hash the entry that it most likely belongs to, or any number.
     pub(super) fn guess_each(&self, entries: usize, hashes: &[u32], guesses: &mut [u32]) {
         if entries * SPARSE <= self.0.len().min(DENSE_SLOTS) {

@@ -24,7 +24,13 @@ pub(crate) struct Table<K, V> {
     entries: Entries<(K, V)>,
     slots: Slots,
     hasher: KeyHasher,
-    /// Per record of the current batch, the hash of its key.
+    probes: Probes,
+}
+
+/// What is known of the keys of a batch before they are compared.
+#[derive(Default)]
+pub(crate) struct Probes {
+    /// Per record, the hash of its key.
     hashes: Vec<u32>,
     /// Per record, the entry that its key probably had when the batch began.
     guesses: Vec<u32>,
@@ -33,7 +39,20 @@ pub(crate) struct Table<K, V> {
 impl<K: Hash + Eq, V> Table<K, V> {
     pub(crate) fn new() -> Self {
         let (slots, hasher) = (Slots::new(), KeyHasher::random());
-        Self { entries: Entries::new(), slots, hasher, hashes: Vec::new(), guesses: Vec::new() }
+        Self { entries: Entries::new(), slots, hasher, probes: Probes::default() }
+    }
+
+    /// Its size, without the heap memory of keys and values.
+    pub(crate) fn bytes(&self) -> usize {
+        self.len() * size_of::<(K, V)>() + self.slots.bytes()
+    }
+
+    pub(crate) fn entry(&self, entry: usize) -> &(K, V) {
+        &self.entries[entry]
+    }
+
+    pub(crate) fn value_mut(&mut self, entry: usize) -> &mut V {
+        &mut self.entries[entry].1
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -43,11 +62,18 @@ impl<K: Hash + Eq, V> Table<K, V> {
     /// Starts a batch. Until the next one, a key is given together with the `position` of its record
     /// in `records`.
     pub(crate) fn begin<T>(&mut self, records: &[T], key: &impl KeySelector<T>) {
-        self.hashes.resize(records.len(), 0);
+        let mut probes = std::mem::take(&mut self.probes);
+        self.prepare(&mut probes, records, key);
+        self.probes = probes;
+    }
+
+    /// Starts a batch for [`get`](Self::get), in a table that other threads may be reading.
+    pub(crate) fn prepare<T>(&self, probes: &mut Probes, records: &[T], key: &impl KeySelector<T>) {
+        probes.hashes.resize(records.len(), 0);
         let hasher = &self.hasher;
         map_into(
             records,
-            &mut self.hashes,
+            &mut probes.hashes,
             #[inline(always)]
             |record| {
                 key.with_key(
@@ -57,8 +83,32 @@ impl<K: Hash + Eq, V> Table<K, V> {
                 )
             },
         );
-        self.guesses.resize(records.len() + LOOKAHEAD, 0);
-        self.slots.guess_each(self.len(), &self.hashes, &mut self.guesses);
+        probes.guesses.resize(records.len() + LOOKAHEAD, 0);
+        self.slots.guess_each(self.len(), &probes.hashes, &mut probes.guesses);
+    }
+
+    /// Like `find`, with the caller's own `probes`.
+    #[inline(always)]
+    pub(crate) fn get<Q: ?Sized + Eq>(
+        &self,
+        probes: &Probes,
+        position: usize,
+        key: &Q,
+    ) -> Option<(usize, &V)>
+    where
+        K: Borrow<Q>,
+    {
+        match self.right_guess(probes, position, key) {
+            Some(entry) => Some((entry, &self.entries[entry].1)),
+            None => self.probe(probes, position, key).map(|entry| (entry, &self.entries[entry].1)),
+        }
+    }
+
+    /// The value that a record some way after `position` will probably find. Its entry has been
+    /// fetched by now, so what it points to can be fetched in turn.
+    #[inline(always)]
+    pub(crate) fn upcoming(&self, probes: &Probes, position: usize) -> Option<&V> {
+        Some(&self.entries.get(probes.guesses[position + LOOKAHEAD / 4] as usize)?.1)
     }
 
     /// The number and the value of the entry for `key`.
@@ -71,9 +121,11 @@ impl<K: Hash + Eq, V> Table<K, V> {
     where
         K: Borrow<Q>,
     {
-        match self.right_guess(position, key) {
+        match self.right_guess(&self.probes, position, key) {
             Some(entry) => Some((entry, &mut self.entries[entry].1)),
-            None => self.probe(position, key).map(|entry| (entry, &mut self.entries[entry].1)),
+            None => self
+                .probe(&self.probes, position, key)
+                .map(|entry| (entry, &mut self.entries[entry].1)),
         }
     }
 
@@ -89,10 +141,10 @@ impl<K: Hash + Eq, V> Table<K, V> {
         Q: ?Sized + Eq + ToOwned<Owned = K>,
         K: Borrow<Q>,
     {
-        if let Some(entry) = self.right_guess(position, key) {
+        if let Some(entry) = self.right_guess(&self.probes, position, key) {
             return (entry, &mut self.entries[entry].1);
         }
-        match self.probe(position, key) {
+        match self.probe(&self.probes, position, key) {
             Some(entry) => (entry, &mut self.entries[entry].1),
             None => self.insert(position, key.to_owned(), first()),
         }
@@ -102,28 +154,33 @@ impl<K: Hash + Eq, V> Table<K, V> {
     #[inline(never)]
     pub(crate) fn insert(&mut self, position: usize, key: K, value: V) -> (usize, &mut V) {
         let entry = self.entries.len();
-        self.slots.insert(self.hashes[position], entry);
+        self.slots.insert(self.probes.hashes[position], entry);
         self.entries.push((key, value));
         (entry, &mut self.entries[entry].1)
     }
 
     #[inline(always)]
-    fn right_guess<Q: ?Sized + Eq>(&self, position: usize, key: &Q) -> Option<usize>
+    fn right_guess<Q: ?Sized + Eq>(
+        &self,
+        probes: &Probes,
+        position: usize,
+        key: &Q,
+    ) -> Option<usize>
     where
         K: Borrow<Q>,
     {
-        let later = self.guesses[position + LOOKAHEAD] as usize;
-        let guess = self.guesses[position] as usize;
+        let later = probes.guesses[position + LOOKAHEAD] as usize;
+        let guess = probes.guesses[position] as usize;
         if self.entries.is_large() {
-            self.prefetch(position + LOOKAHEAD, later);
+            self.prefetch(probes, position + LOOKAHEAD, later);
         }
         (self.entries.get(guess)?.0.borrow() == key).then_some(guess)
     }
 
     /// Fetches the guessed entry, or for a key that seems new, the slots that it will probe.
     #[inline(always)]
-    fn prefetch(&self, position: usize, guess: usize) {
-        match (self.entries.get(guess), self.hashes.get(position)) {
+    fn prefetch(&self, probes: &Probes, position: usize, guess: usize) {
+        match (self.entries.get(guess), probes.hashes.get(position)) {
             (Some(entry), _) => prefetch(entry),
             (None, Some(&hash)) => self.slots.prefetch(hash),
             (None, None) => {}
@@ -132,18 +189,18 @@ impl<K: Hash + Eq, V> Table<K, V> {
 
     #[cold]
     #[inline(never)]
-    fn probe<Q: ?Sized + Eq>(&self, position: usize, key: &Q) -> Option<usize>
+    fn probe<Q: ?Sized + Eq>(&self, probes: &Probes, position: usize, key: &Q) -> Option<usize>
     where
         K: Borrow<Q>,
     {
         self.slots
-            .entries_with(self.hashes[position])
+            .entries_with(probes.hashes[position])
             .find(|&it| self.entries[it].0.borrow() == key)
     }
 
     /// Removes the entry that was found for `position`. The last entry takes its index.
     pub(crate) fn remove(&mut self, position: usize, entry: usize) {
-        self.slots.remove(self.hashes[position], entry);
+        self.slots.remove(self.probes.hashes[position], entry);
         self.entries.swap_remove(entry);
         if let Some((moved, _)) = self.entries.get(entry) {
             self.slots.renumber(self.hasher.hash(moved), self.entries.len(), entry);
@@ -151,7 +208,7 @@ impl<K: Hash + Eq, V> Table<K, V> {
     }
 
     /// Takes all the entries out, in order of insertion.
-    pub(crate) fn drain(&mut self) -> impl Iterator<Item = (K, V)> {
+    pub(crate) fn drain(&mut self) -> impl Iterator<Item = (K, V)> + use<K, V> {
         self.slots = Slots::new();
         self.entries.drain()
     }

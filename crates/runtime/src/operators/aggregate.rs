@@ -1,11 +1,14 @@
 //! A keyed aggregate in two steps: [`Combine`] before the exchange, and [`Merge`] after it.
 
+use std::cmp::Ordering;
 use std::hash::Hash;
 use std::sync::Arc;
 
 use crate::keyed::Table;
+use crate::storage::{HeapGauge, Reservation, Sorter};
 use crate::{
-    Batch, BoxError, Halt, Key, KeySelector, Operator, Output, OwnedKey, Record, STRIDE, State,
+    Batch, BoxError, Context, Halt, Key, KeySelector, Operator, Output, OwnedKey, Record, STRIDE,
+    State,
 };
 
 /// Sums up the records of a key in an accumulator.
@@ -62,9 +65,9 @@ pub trait AggregateFunction<In>: Send + Sync + 'static {
     fn result(&self, total: Self::Accumulator) -> Result<Self::Out, BoxError>;
 }
 
-/// A combiner holds at most this many keys plus a batch, and fewer if its entries are this large.
+/// A combiner holds at most this many keys, or this many bytes with their heap memory, plus a batch.
 const COMBINER_KEYS: usize = 1 << 18;
-const COMBINER_BYTES: usize = 16 << 20;
+const COMBINER_BYTES: usize = 24 << 20;
 
 /// After a table in which keys hardly repeated, this many tables' worth of records pass uncombined.
 const BYPASS_TABLES: usize = 16;
@@ -76,17 +79,22 @@ pub struct Combine<T, S: KeySelector<T>, A: AggregateFunction<T>> {
     table: Table<OwnedKey<T, S>, A::Accumulator>,
     records_in_table: usize,
     records_to_bypass: usize,
+    gauge: HeapGauge,
+    reservation: Option<Reservation>,
 }
 
 impl<T, S: KeySelector<T>, A: AggregateFunction<T>> Combine<T, S, A> {
-    const KEYS: usize = {
-        let by_size = COMBINER_BYTES / (size_of::<(OwnedKey<T, S>, A::Accumulator)>() + 1);
-        if by_size < COMBINER_KEYS { by_size } else { COMBINER_KEYS }
-    };
-
-    /// Combines with `function`.
-    pub fn new(key: Arc<S>, function: Arc<A>) -> Self {
-        Self { key, function, table: Table::new(), records_in_table: 0, records_to_bypass: 0 }
+    /// Combines with `function`. Unless it `merges`, it makes a partial result of each record.
+    pub fn new(key: Arc<S>, function: Arc<A>, merges: bool) -> Self {
+        Self {
+            key,
+            function,
+            table: Table::new(),
+            records_in_table: 0,
+            records_to_bypass: if merges { 0 } else { usize::MAX },
+            gauge: HeapGauge::default(),
+            reservation: None,
+        }
     }
 }
 
@@ -104,7 +112,8 @@ impl<T: Record, S: KeySelector<T>, A: AggregateFunction<T>> Operator<T> for Comb
             });
         }
 
-        self.records_in_table += batch.len();
+        let count = batch.len();
+        self.records_in_table += count;
         table.begin(batch.records(), key);
         let mut records = batch.drain();
         for position in 0..records.rest().len() {
@@ -116,7 +125,9 @@ impl<T: Record, S: KeySelector<T>, A: AggregateFunction<T>> Operator<T> for Comb
                 out.context().check_running()?;
             }
         }
-        if table.len() < Self::KEYS {
+        let bytes = self.gauge.bytes(table, count);
+        let reservation = self.reservation.get_or_insert_with(|| Reservation::new(out.context()));
+        if reservation.hold(bytes) && bytes < COMBINER_BYTES && table.len() < COMBINER_KEYS {
             return Ok(());
         }
         if self.records_in_table < table.len() + table.len() / 4 {
@@ -127,7 +138,9 @@ impl<T: Record, S: KeySelector<T>, A: AggregateFunction<T>> Operator<T> for Comb
 
     fn finish(&mut self, out: &mut Output<Self::Out>) -> Result<(), Halt> {
         self.records_in_table = 0;
-        self.table.drain().try_for_each(|partial| out.emit(partial))
+        self.table.drain().try_for_each(|partial| out.emit(partial))?;
+        self.reservation = None;
+        Ok(())
     }
 }
 
@@ -143,44 +156,108 @@ impl<K: Key, V> KeySelector<(K, V)> for PairKey {
     }
 }
 
-/// Merges what the combiners send, and emits each key with its result at the end of input.
-pub struct Merge<T, K, A: AggregateFunction<T>> {
+type Partial<T, K, A> = (K, <A as AggregateFunction<T>>::Accumulator);
+type Compare<P> = fn(&P, &P) -> Ordering;
+
+/// Merges what the combiners send. At the end of input it emits `emit` of each key and its result.
+pub struct Merge<T, K, A: AggregateFunction<T>, U> {
     function: Arc<A>,
+    emit: fn(K, A::Out) -> U,
     table: Table<K, A::Accumulator>,
+    /// How to order keys, if they can be ordered.
+    order: Option<Compare<Partial<T, K, A>>>,
+    /// Whether to sort all the partial results, and keep no table.
+    sorts: bool,
+    overflow: Option<Overflow<Partial<T, K, A>>>,
 }
 
-impl<T, K: Hash + Eq, A: AggregateFunction<T>> Merge<T, K, A> {
-    /// Merges with `function`.
-    pub fn new(function: Arc<A>) -> Self {
-        Self { function, table: Table::new() }
+/// Takes over the table's entries whenever they outgrow the budget.
+struct Overflow<P> {
+    sorter: Sorter<P, Compare<P>>,
+    gauge: HeapGauge,
+    reservation: Reservation,
+}
+
+impl<T, K: Hash + Eq, A: AggregateFunction<T>, U> Merge<T, K, A, U> {
+    /// Merges with `function`, in memory.
+    pub fn new(function: Arc<A>, emit: fn(K, A::Out) -> U) -> Self {
+        Self { function, emit, table: Table::new(), order: None, sorts: false, overflow: None }
+    }
+
+    /// Stays within the job's memory budget. If it `sorts`, keys are emitted in order.
+    pub fn spilling(self, sorts: bool) -> Self
+    where
+        K: Ord,
+    {
+        Self { order: Some(|a, b| a.0.cmp(&b.0)), sorts, ..self }
     }
 }
 
-impl<T: Record, K, A> Operator<(K, A::Accumulator)> for Merge<T, K, A>
+impl<T: Record, K, A, U: Record> Operator<Partial<T, K, A>> for Merge<T, K, A, U>
 where
     K: State + Clone + Hash + Eq,
     A: AggregateFunction<T>,
 {
-    type Out = (K, A::Out);
+    type Out = U;
+
+    fn open(&mut self, context: &Context) -> Result<(), BoxError> {
+        self.overflow = self.order.map(|compare| Overflow {
+            sorter: Sorter::new(compare, context),
+            gauge: HeapGauge::default(),
+            reservation: Reservation::new(context),
+        });
+        Ok(())
+    }
 
     fn process(
         &mut self,
-        batch: &mut Batch<(K, A::Accumulator)>,
-        _: &mut Output<Self::Out>,
+        batch: &mut Batch<Partial<T, K, A>>,
+        _: &mut Output<U>,
     ) -> Result<(), Halt> {
-        self.table.begin(batch.records(), &PairKey);
-        for (position, (key, partial)) in batch.drain().into_records().enumerate() {
-            match self.table.find(position, &key) {
-                Some((_, total)) => self.function.merge(total, partial)?,
-                None => _ = self.table.insert(position, key, partial),
+        if self.sorts
+            && let Some(overflow) = &mut self.overflow
+        {
+            return Ok(overflow.sorter.push(batch)?);
+        }
+        let (function, table, count) = (&*self.function, &mut self.table, batch.len());
+        table.begin(batch.records(), &PairKey);
+        let mut partials = batch.drain();
+        for position in 0..count {
+            if let Some((_, total)) = table.find(position, &partials.rest()[0].0) {
+                function.merge(total, partials.take().1)?;
+            } else {
+                let (key, partial) = partials.take();
+                table.insert(position, key, partial);
             }
+        }
+        if let Some(Overflow { sorter, gauge, reservation }) = &mut self.overflow
+            && !reservation.hold(gauge.bytes(table, count))
+        {
+            sorter.spill_all(table.drain())?;
+            reservation.hold(0);
         }
         Ok(())
     }
 
-    fn finish(&mut self, out: &mut Output<Self::Out>) -> Result<(), Halt> {
-        self.table
-            .drain()
-            .try_for_each(|(key, total)| out.emit((key, self.function.result(total)?)))
+    fn finish(&mut self, out: &mut Output<U>) -> Result<(), Halt> {
+        let function = &*self.function;
+        let mut emit = |(key, total)| out.emit((self.emit)(key, function.result(total)?));
+        let sorts = self.sorts;
+        let Some(Overflow { mut sorter, .. }) =
+            self.overflow.take_if(|it| sorts || it.sorter.has_spilled())
+        else {
+            return self.table.drain().try_for_each(emit);
+        };
+        if !sorts {
+            sorter.spill_all(self.table.drain())?;
+        }
+        let mut partials = sorter.into_sorted()?.peekable();
+        while let Some((key, mut total)) = partials.next() {
+            while let Some((_, more)) = partials.next_if(|next| next.0 == key) {
+                function.merge(&mut total, more)?;
+            }
+            emit((key, total))?;
+        }
+        Ok(())
     }
 }

@@ -63,6 +63,12 @@ where
 pub trait Summable: State + Copy + Default {
     /// The sum, or `None` if it overflows.
     fn checked_sum(self, other: Self) -> Option<Self>;
+
+    /// Adds `other`, or gives the error with which a job fails if that overflows.
+    #[inline]
+    fn add_checked(&mut self, other: Self) -> Result<(), BoxError> {
+        self.checked_sum(other).map(|sum| *self = sum).ok_or_else(overflow::<Self>)
+    }
 }
 
 macro_rules! summable {
@@ -105,7 +111,7 @@ where
             let (_, total) =
                 key.with_key(record, |key| table.find_or_insert(position, key, N::default));
             let field = field(record);
-            *total = total.checked_sum(*field).ok_or_else(overflow::<N>)?;
+            total.add_checked(*field)?;
             *field = *total;
         }
         out.push(batch)

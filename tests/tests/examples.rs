@@ -97,3 +97,17 @@ fn flink_wordcount_has_flinks_edges_and_rolling_counts() {
 fn partitioners_shows_who_received_what() {
     insta::assert_snapshot!(finish(example("partitioners", &[]), b"").stdout);
 }
+
+#[test]
+fn batch_examples_print_their_results() {
+    for name in ["batch_wordcount", "pagerank", "connected_components", "kmeans", "tpch_q3"] {
+        let exit = finish(example(name, &[]), b"");
+        assert!(exit.success, "{exit:?}");
+        insta::assert_snapshot!(name, exit.stdout);
+    }
+}
+
+#[test]
+fn batch_wordcount_shows_both_plans() {
+    insta::assert_snapshot!(finish(example("batch_wordcount", &["--plan"]), b"").stdout);
+}

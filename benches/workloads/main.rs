@@ -4,14 +4,21 @@
 /// The peers' own inputs, tokenizer, allocator and result line.
 #[allow(dead_code, reason = "some of it serves only the peers")]
 #[rustfmt::skip]
-#[path = "peers/rust/src/lib.rs"]
+#[path = "../peers/rust/src/lib.rs"]
 mod peers;
 
-use nutkin::{DataStream, StreamEnvironment};
+mod batch;
+
+use nutkin::{BatchEnvironment, Flow, Mode, StreamEnvironment};
 use peers::{Run, Sum, TINY_JOBS, key, key_count, measure, record, words};
 
 fn main() {
     measure(|run| {
+        if ["join", "group-by", "sort", "pagerank", "components"].contains(&run.workload.as_str()) {
+            let env = BatchEnvironment::new().with_parallelism(run.parallelism as usize);
+            batch::build(&env, &run.workload, run.records());
+            return drop(env.execute(&run.workload).expect("the job succeeds"));
+        }
         let jobs = if run.workload == "tiny" { TINY_JOBS } else { 1 };
         for _ in 0..jobs {
             let env = StreamEnvironment::new().with_parallelism(run.parallelism as usize);
@@ -53,7 +60,7 @@ fn build(env: &StreamEnvironment, run: &Run) {
 }
 
 fn sum<T: Send + 'static>(
-    stream: DataStream<T>,
+    stream: Flow<T, impl Mode>,
     value: impl Fn(T) -> u64 + Clone + Send + 'static,
 ) {
     let mut sum = Sum::default();
