@@ -58,7 +58,7 @@ pub(super) struct Builder<'a> {
     pub(super) plan: &'a Plan,
     pub(super) graph: StreamGraph,
     pub(super) estimates: Estimates,
-    /// The bytes that one operator can hold, which is half the job's budget.
+    /// The bytes that one operator can hold, which is a third of the job's budget.
     pub(super) memory: f64,
     /// Per operator, the operator that closes its iteration.
     pub(super) iterations: Vec<Option<OperatorId>>,
@@ -95,7 +95,7 @@ impl<'a> Builder<'a> {
             plan,
             graph: StreamGraph::default(),
             estimates: Estimates::new(plan, operators),
-            memory: memory_budget as f64 / 2.0,
+            memory: memory_budget as f64 / 3.0,
             iterations: plan.iterations(),
             loop_ends: operators
                 .iter()

@@ -49,10 +49,10 @@ impl<T> Clone for Feedback<T> {
 pub struct Solution<T, S: KeySelector<T>> {
     key: Arc<S>,
     /// By subtask.
-    parts: Mutex<HashMap<usize, SharedPart<OwnedKey<T, S>, T>>>,
+    parts: Mutex<HashMap<usize, SharedPart<T, S>>>,
 }
 
-type SharedPart<K, T> = Arc<Mutex<Part<K, T>>>;
+type SharedPart<T, S> = Arc<Mutex<Part<OwnedKey<T, S>, T>>>;
 
 struct Part<K, T> {
     /// Joins share it during a superstep, and have let go of it before the next.

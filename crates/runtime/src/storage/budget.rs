@@ -32,14 +32,15 @@ impl Budget {
 pub(crate) struct Reservation {
     budget: Arc<Budget>,
     bytes: usize,
-    /// Its share of half the budget. The other half is for the operators before and after it.
+    /// Its share of a third of the budget. The rest is for the operators before and after it: even if
+    /// they come later, an allocator may not lend them what this thread has freed.
     most: usize,
 }
 
 impl Reservation {
     pub(crate) fn new(context: &Context) -> Self {
         let budget = Arc::clone(&context.job.budget);
-        Self { most: budget.limit / 2 / context.parallelism(), budget, bytes: 0 }
+        Self { most: budget.limit / 3 / context.parallelism(), budget, bytes: 0 }
     }
 
     pub(crate) fn bytes(&self) -> usize {
