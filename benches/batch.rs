@@ -11,36 +11,35 @@ use nutkin::{BatchEnvironment, BoxError, DataSet, Hint};
 
 const BUDGET: usize = 100_000_000;
 
-/// A record takes 32 bytes, and 200 and the allocator's 16 on the heap.
-const RECORDS: u64 = 10 * BUDGET as u64 / 248;
+/// The lengths of the text in a record, which takes 48 bytes more with its key and its allocation.
+const TEXT_BYTES: [usize; 2] = [200, 50_000];
 
 const JOBS: [&str; 4] = ["sort", "join", "aggregate", "group"];
 
 fn main() -> Result<(), BoxError> {
-    if let Some(job) = std::env::args().find(|arg| JOBS.contains(&arg.as_str())) {
-        return spill(&job);
+    if let [_, job, text_bytes] = &Vec::from_iter(std::env::args())[..]
+        && JOBS.contains(&job.as_str())
+    {
+        return spill(job, text_bytes.parse()?);
     }
-    for job in JOBS {
-        Command::new(std::env::current_exe()?)
-            .arg(job)
-            .status()?
-            .success()
-            .then_some(())
-            .ok_or(job)?;
+    for (text_bytes, job) in TEXT_BYTES.into_iter().flat_map(|bytes| JOBS.map(|job| (bytes, job))) {
+        let status =
+            Command::new(std::env::current_exe()?).arg(job).arg(text_bytes.to_string()).status()?;
+        status.success().then_some(()).ok_or(job)?;
     }
     join_strategies()?;
     compile()
 }
 
-fn skewed(env: &BatchEnvironment) -> DataSet<(u64, String)> {
-    env.generate(RECORDS, |i| {
-        (if i % 5 == 0 { 0 } else { i.wrapping_mul(0x9E37_79B9_7F4A_7C15) }, "x".repeat(200))
+fn skewed(env: &BatchEnvironment, text_bytes: usize) -> DataSet<(u64, String)> {
+    env.generate((10 * BUDGET / (text_bytes + 48)) as u64, move |i| {
+        (if i % 5 == 0 { 0 } else { i.wrapping_mul(0x9E37_79B9_7F4A_7C15) }, "x".repeat(text_bytes))
     })
 }
 
-fn spill(job: &str) -> Result<(), BoxError> {
+fn spill(job: &str, text_bytes: usize) -> Result<(), BoxError> {
     let env = BatchEnvironment::new().with_memory_budget(BUDGET);
-    let keyed = || skewed(&env).key_by(|record| record.0);
+    let keyed = || skewed(&env, text_bytes).key_by(|record| record.0);
     let count = match job {
         "sort" => keyed().sort().count(),
         // The skewed key has one partner, or the result would have 10^11 records.
@@ -56,7 +55,7 @@ fn spill(job: &str) -> Result<(), BoxError> {
     let peak = peak.ok_or("no peak is reported")?.parse::<u64>()? * 1024 / 1_000_000;
     let (spilled, records) = (result.spilled_bytes / 1_000_000, count.into_vec()?[0]);
     println!(
-        "{job:9} peak {peak} MB, spilled {spilled} MB, {:.1?}, {records} records",
+        "{job:9} of {text_bytes:5} bytes: peak {peak} MB, spilled {spilled} MB, {:.1?}, {records} records",
         result.run_time
     );
     Ok(())

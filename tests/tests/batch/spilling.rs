@@ -129,3 +129,32 @@ mod files {
         );
     }
 }
+
+#[test]
+fn records_that_own_much_memory_reach_a_sort_in_small_batches() {
+    use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+    static ALIVE: AtomicUsize = AtomicUsize::new(0);
+    static PEAK: AtomicUsize = AtomicUsize::new(0);
+
+    /// It only looks large, so it is quick to make, and time alone would not keep its batches small.
+    #[derive(Clone, Serialize, Deserialize)]
+    struct Wide(#[serde(serialize_with = "large")] String, #[serde(skip)] bool);
+
+    fn large<S: serde::Serializer>(_: &str, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(const { str::from_utf8(&[b'x'; 10_000]) }.unwrap())
+    }
+
+    impl Drop for Wide {
+        fn drop(&mut self) {
+            ALIVE.fetch_sub(self.1.into(), SeqCst);
+        }
+    }
+    let env = small(1);
+    let wide = env.generate(3000, |_| {
+        PEAK.fetch_max(ALIVE.fetch_add(1, SeqCst), SeqCst);
+        Wide(String::new(), true)
+    });
+    wide.key_by(|_| ()).sort_partition().for_each(drop);
+    run(&env).unwrap();
+    assert!(PEAK.load(SeqCst) < 60, "{PEAK:?}");
+}

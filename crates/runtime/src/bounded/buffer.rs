@@ -43,6 +43,7 @@ impl<T: Data> Operator<T> for Store<T> {
     type Out = Infallible;
 
     fn process(&mut self, batch: &mut Batch<T>, out: &mut Output<Infallible>) -> Result<(), Halt> {
+        out.weigh_input(batch);
         Ok(self.spool.as_mut().expect("it has not finished").push(batch, out.context())?)
     }
 

@@ -271,6 +271,7 @@ where
     type Out = M::Out;
 
     fn process(&mut self, batch: &mut Batch<P>, out: &mut Output<M::Out>) -> Result<(), Halt> {
+        out.weigh_input(batch);
         let (built, probes, matched) = match self.method.as_mut().expect("it has not finished") {
             Method::Lookup { table, probes, matched } => (&**table, probes, matched),
             Method::Merge(_, sorter) => return Ok(sorter.push(batch)?),

@@ -125,7 +125,8 @@ where
 {
     type Out = Infallible;
 
-    fn process(&mut self, batch: &mut Batch<T>, _: &mut Output<Infallible>) -> Result<(), Halt> {
+    fn process(&mut self, batch: &mut Batch<T>, out: &mut Output<Infallible>) -> Result<(), Halt> {
+        out.weigh_input(batch);
         let sorter = self.sorter.as_mut().expect("it has not finished");
         let Some(JoinTable { table, further, reservation }) = &mut self.table else {
             return Ok(sorter.push(batch)?);

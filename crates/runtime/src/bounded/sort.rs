@@ -112,6 +112,7 @@ impl<T: Data, C: Fn(&T, &T) -> Ordering + Clone + Sync + 'static, F: Finish<T>> 
     type Out = F::Out;
 
     fn process(&mut self, batch: &mut Batch<T>, out: &mut Output<F::Out>) -> Result<(), Halt> {
+        out.weigh_input(batch);
         Ok(match self.held.as_mut().expect("it has not finished") {
             Either::Left(sorter) => sorter.push(batch),
             Either::Right(spool) => spool.push(batch, out.context()),

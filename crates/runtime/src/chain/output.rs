@@ -4,7 +4,11 @@ use std::time::{Duration, Instant};
 
 use super::pace::Pace;
 use super::{Consumer, Signal};
-use crate::{Batch, Context, Halt, Record, STRIDE};
+use crate::storage::heap_bytes;
+use crate::{Batch, Context, Halt, Record, STRIDE, State};
+
+/// The heap memory that the records of a batch should own at most, where that can be seen.
+const BATCH_HEAP_BYTES: usize = 256 << 10;
 
 /// Where an [`Operator`](crate::Operator) puts its records: a batch at a time, or one by one.
 pub struct Output<T> {
@@ -17,6 +21,8 @@ pub struct Output<T> {
     pub(super) limit: usize,
     /// The length at which `emit` next looks at `limit`, the clock and the job.
     look_at: usize,
+    /// The most records that the operator wants in a batch of its input.
+    pub(super) input_room: usize,
     pace: Pace,
     filling_since: Instant,
     unflushed_since: Instant,
@@ -35,6 +41,7 @@ impl<T: Record> Output<T> {
             pending: Batch::default(),
             limit: 1,
             look_at: 1,
+            input_room: usize::MAX,
             pace: Pace::new(capacity),
             filling_since: now,
             unflushed_since: now,
@@ -60,6 +67,13 @@ impl<T: Record> Output<T> {
         }
         // After an error, every further record is refused at once.
         self.send_full().inspect_err(|_| self.look_at = 1)
+    }
+
+    /// Asks for the operator's further input in batches of few enough records like these. Only an
+    /// operator that demands serde can see how much heap memory they own.
+    pub(crate) fn weigh_input<In: State>(&mut self, batch: &Batch<In>) {
+        let sample = &batch.records()[..batch.len().min(4)];
+        self.input_room = (BATCH_HEAP_BYTES * sample.len() / heap_bytes(sample).max(1)).max(1);
     }
 
     /// The subtask of the operator that writes here.

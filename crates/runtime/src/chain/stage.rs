@@ -69,7 +69,7 @@ impl<In: Record, O: Operator<In>> Stage<In, O> {
         })?;
         self.context.counters().add(records, self.out.take_sent());
         self.pace.observe(records, start.elapsed());
-        self.room = self.pace.limit();
+        self.room = self.pace.limit().min(self.out.input_room);
         if O::PASSES_BATCHES {
             self.room = self.room.min(self.out.room());
         }

@@ -212,8 +212,9 @@ where
     fn process(
         &mut self,
         batch: &mut Batch<Partial<T, K, A>>,
-        _: &mut Output<U>,
+        out: &mut Output<U>,
     ) -> Result<(), Halt> {
+        out.weigh_input(batch);
         if self.sorts
             && let Some(overflow) = &mut self.overflow
         {
