@@ -23,6 +23,8 @@ pub(super) struct Output {
     pub(super) layout: Layout,
 }
 
+pub(super) type Compiled = Result<Output, PlanError>;
+
 /// An edge into a node that is not yet in the graph.
 #[derive(Clone, Copy)]
 pub(super) struct Feed {

@@ -6,10 +6,8 @@ use nutkin_plan::{
     Loop, NodeId, OperatorId, OperatorKind, PlanError, PlanKey, Role, StreamNode, Task,
 };
 
-use super::builder::{Builder, Explain, Feed, Output, noting_reuse};
+use super::builder::{Builder, Compiled, Explain, Feed, Output, noting_reuse};
 use super::layout::Layout;
-
-type Compiled = Result<Output, PlanError>;
 
 impl Builder<'_> {
     pub(super) fn check_iteration(&self, id: OperatorId) -> Result<(), PlanError> {

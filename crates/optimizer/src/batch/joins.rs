@@ -7,7 +7,7 @@ use nutkin_plan::{
 };
 
 use super::builder::{
-    Arrival, Builder, Explain, Feed, Output, gathering, noting_reuse, one_subtask,
+    Arrival, Builder, Compiled, Explain, Feed, Output, gathering, noting_reuse, one_subtask,
 };
 use super::layout::Layout;
 
@@ -58,7 +58,7 @@ impl Strategy {
 }
 
 impl Builder<'_> {
-    pub(super) fn join(&mut self, id: OperatorId, kind: JoinKind) -> Result<Output, PlanError> {
+    pub(super) fn join(&mut self, id: OperatorId, kind: JoinKind) -> Compiled {
         let node = self.main_node(id)?;
         let (strategy, reason) = match self.plan[id].hints.strategy {
             Some(hint) => (hinted(hint, kind, &node)?, "the hint demands it".to_owned()),
@@ -67,7 +67,7 @@ impl Builder<'_> {
         self.build_and_probe(node.driver(strategy.name()).because(reason), strategy)
     }
 
-    pub(super) fn co_group(&mut self, id: OperatorId) -> Result<Output, PlanError> {
+    pub(super) fn co_group(&mut self, id: OperatorId) -> Compiled {
         self.build_and_probe(self.main_node(id)?.driver("Co-Group"), Strategy::SORT_MERGE)
     }
 
@@ -203,11 +203,7 @@ impl Builder<'_> {
             .fold(both, |all, (layout, _)| all.and(layout))
     }
 
-    fn build_and_probe(
-        &mut self,
-        node: StreamNode,
-        strategy: Strategy,
-    ) -> Result<Output, PlanError> {
+    fn build_and_probe(&mut self, node: StreamNode, strategy: Strategy) -> Compiled {
         let (id, Strategy { built, is_shared, sorts }) = (node.operator, strategy);
         let (build, mut probe) = self.arrivals(&node, strategy)?;
         let layout = self.joined_layout(id, strategy, &build, &probe);

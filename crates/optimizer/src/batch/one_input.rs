@@ -4,14 +4,12 @@ use nutkin_plan::InputSide::{self, Only};
 use nutkin_plan::{Hint, OperatorId, PlanError, PlanKey, Role, ShipStrategy, StreamNode, Task};
 
 use super::builder::{
-    Arrival, Builder, Explain, Feed, Output, gathering, noting_reuse, one_subtask,
+    Arrival, Builder, Compiled, Explain, Feed, Output, gathering, noting_reuse, one_subtask,
 };
 use super::layout::Layout;
 
 /// A combiner is left out if the hinted number of keys is above this share of the records.
 const USELESS_COMBINER: f64 = 0.8;
-
-type Compiled = Result<Output, PlanError>;
 
 impl Builder<'_> {
     pub(super) fn element_wise(&mut self, id: OperatorId) -> Compiled {

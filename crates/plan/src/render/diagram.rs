@@ -1,7 +1,7 @@
 //! What there is to show of a graph, whichever kind it is.
 
 use crate::{
-    ChainBreak, Choice, ExchangeMode, InputSide, JobGraph, JobVertex, OperatorKind, Plan, Role,
+    ChainBreak, Choice, ExchangeMode, InputSide, JobGraph, JobVertex, OperatorKind, Plan,
     ShipStrategy, Task,
 };
 
@@ -59,7 +59,7 @@ impl<'a> From<&'a JobGraph> for Diagram<'a> {
                     chain_break,
                 }
             });
-            let closed = graph.loops.iter().find(|it| node.role == Role::Main && it.result == id);
+            let closed = graph.loops.iter().find(|it| it.result == id);
             Node {
                 kind: node.kind,
                 label: node.label.clone(),

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 
-use nutkin_plan::{ExchangeMode, JobGraph, JobVertex, NodeId, OperatorKind};
+use nutkin_plan::{ExchangeMode, JobGraph, JobVertex, NodeId};
 use parking_lot::Mutex;
 
 use super::Job;
@@ -44,11 +44,9 @@ impl Job {
     pub(super) fn count_finished(&self, node: NodeId) {
         let graph = self.graph.stream_graph();
         let finished = self.schedule.finished[node.0].fetch_add(1, SeqCst) + 1;
-        // Only a batch job's nodes other than sinks are waited for.
-        if finished.is_multiple_of(graph[node].parallelism())
-            && graph[node].kind != OperatorKind::Sink
-            && graph[node].choice.is_some()
-        {
+        let is_awaited = !graph.outputs(node).is_empty()
+            || graph.loops.iter().any(|iteration| iteration.solution == Some(node));
+        if is_awaited && finished.is_multiple_of(graph[node].parallelism()) {
             self.ring_all();
         }
     }
@@ -56,28 +54,22 @@ impl Job {
     /// Whether every blocking input of `vertex` is complete for this superstep.
     pub(super) fn may_start(&self, vertex: &JobVertex, superstep: usize) -> bool {
         let graph = self.graph.stream_graph();
+        let has_finished = |node: NodeId, times: usize| {
+            self.schedule.finished[node.0].load(SeqCst) >= graph[node].parallelism() * times
+        };
         // Or a superstep's results could be overtaken by what the iteration starts from.
         let iteration = graph[vertex.head()].in_loop.map(|index| graph.loops[index]);
         let mut starts =
             iteration.into_iter().flat_map(|it| it.solution.into_iter().chain([it.initial]));
-        if starts
-            .any(|node| self.schedule.finished[node.0].load(SeqCst) < graph[node].parallelism())
-        {
-            return false;
-        }
         let edges =
             vertex.nodes.iter().flat_map(|&node| graph.inputs(node)).map(|&edge| &graph[edge]);
-        edges.filter(|edge| edge.mode != ExchangeMode::Pipelined).all(|edge| {
-            let (sender, finished) =
-                (&graph[edge.from], self.schedule.finished[edge.from.0].load(SeqCst));
-            match sender.in_loop {
-                None => finished >= sender.parallelism(),
-                own if own == graph[edge.to].in_loop => {
-                    finished >= sender.parallelism() * superstep
-                }
+        let mut blocking = edges.filter(|edge| edge.mode != ExchangeMode::Pipelined);
+        starts.all(|node| has_finished(node, 1))
+            && blocking.all(|edge| match graph[edge.from].in_loop {
+                None => has_finished(edge.from, 1),
+                own if own == graph[edge.to].in_loop => has_finished(edge.from, superstep),
                 Some(other) => self.schedule.loops[other].is_over.load(SeqCst),
-            }
-        })
+            })
     }
 
     /// A subtask has ended a superstep. The last one decides whether another follows.
