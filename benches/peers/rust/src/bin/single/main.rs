@@ -6,7 +6,7 @@ mod batch;
 mod streaming;
 
 fn main() {
-    peers::measure(|run| match run.workload.as_str() {
+    peers::measure_one_thread(|run| match run.workload.as_str() {
         "join" => batch::join(run.records()),
         "group-by" => batch::group_by(run.records()),
         "sort" => batch::sort(run.records()),
