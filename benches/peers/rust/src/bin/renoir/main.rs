@@ -5,8 +5,12 @@ mod common;
 #[path = "../../graph/mod.rs"]
 mod graph;
 mod iteration;
+#[path = "../../state/mod.rs"]
+mod state;
 mod streaming;
+mod timed;
 
+use peers::timed::{QUERIES, sliding_size};
 use peers::{Run, TINY_JOBS, measure};
 use renoir::prelude::*;
 
@@ -29,6 +33,8 @@ fn build(context: &StreamContext, run: Run) {
         "sort" => batch::sort(context, &run),
         "pagerank" => iteration::build::<graph::PageRank>(context, &run),
         "components" => iteration::build::<graph::Components>(context, &run),
+        query if QUERIES.contains(&query) => timed::nexmark(context, run),
+        other if let Some(size) = sliding_size(other) => timed::sliding(context, &run, size),
         _ => streaming::build(context, run),
     }
 }

@@ -3,7 +3,12 @@
 #[path = "../../graph/adjacency.rs"]
 mod adjacency;
 mod batch;
+#[path = "../../state/mod.rs"]
+mod state;
 mod streaming;
+mod timed;
+
+use peers::timed::{QUERIES, sliding_size};
 
 fn main() {
     peers::measure_one_thread(|run| match run.workload.as_str() {
@@ -12,6 +17,8 @@ fn main() {
         "sort" => batch::sort(run.records()),
         "pagerank" => batch::pagerank(run.records()),
         "components" => batch::components(run.records()),
+        query if QUERIES.contains(&query) => timed::nexmark(&run),
+        other if let Some(size) = sliding_size(other) => timed::sliding(&run, size),
         _ => streaming::job(run),
     });
 }

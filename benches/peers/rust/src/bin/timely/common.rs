@@ -2,7 +2,7 @@
 
 use std::hash::Hash;
 
-use ahash::AHashMap;
+use ahash::{AHashMap, RandomState};
 use peers::Sum;
 use timely::container::CapacityContainerBuilder;
 use timely::dataflow::StreamVec;
@@ -15,8 +15,10 @@ use timely::worker::Worker;
 pub type Stream<'s, D> = StreamVec<'s, u64, D>;
 pub type Batches<D> = CapacityContainerBuilder<Vec<D>>;
 
+pub const HASHER: RandomState = RandomState::with_seeds(1, 2, 3, 4);
+
 /// Records fed between two steps of the worker; Timely has no backpressure of its own.
-const STEP: usize = 4096;
+pub const STEP: usize = 4096;
 
 /// Builds a dataflow with one input, and sends it `records`.
 pub fn feed<D: Clone + 'static>(
@@ -24,12 +26,20 @@ pub fn feed<D: Clone + 'static>(
     records: impl Iterator<Item = D>,
     build: impl FnOnce(Stream<D>),
 ) {
-    let input = worker.dataflow(|scope| {
+    let input = with_input(worker, build);
+    send_all(worker, input, records);
+}
+
+/// Builds a dataflow with one input.
+pub fn with_input<D: Clone + 'static>(
+    worker: &mut Worker,
+    build: impl FnOnce(Stream<D>),
+) -> Handle<u64, D> {
+    worker.dataflow(|scope| {
         let (input, stream) = scope.new_input();
         build(stream);
         input
-    });
-    send_all(worker, input, records);
+    })
 }
 
 /// Sends `records` to an input, and closes it.

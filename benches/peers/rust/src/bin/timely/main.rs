@@ -5,8 +5,12 @@ mod common;
 #[path = "../../graph/mod.rs"]
 mod graph;
 mod iteration;
+#[path = "../../state/mod.rs"]
+mod state;
 mod streaming;
+mod timed;
 
+use peers::timed::{QUERIES, sliding_size};
 use peers::{Run, TINY_JOBS, measure};
 use timely::worker::Worker;
 
@@ -28,6 +32,8 @@ fn job(run: &Run, worker: &mut Worker) {
         "sort" => batch::sort(run, worker),
         "pagerank" => iteration::job::<graph::PageRank>(run, worker),
         "components" => iteration::job::<graph::Components>(run, worker),
+        query if QUERIES.contains(&query) => timed::nexmark(run, worker),
+        other if let Some(size) = sliding_size(other) => timed::sliding(run, worker, size),
         _ => streaming::job(run, worker),
     }
 }
