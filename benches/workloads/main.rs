@@ -8,6 +8,7 @@
 mod peers;
 
 mod batch;
+mod timed;
 
 use nutkin::{BatchEnvironment, Flow, Mode, StreamEnvironment};
 use peers::{Run, Sum, TINY_JOBS, key, key_count, measure, record, words};
@@ -30,6 +31,9 @@ fn main() {
 
 fn build(env: &StreamEnvironment, run: &Run) {
     let workload = run.workload.as_str();
+    if workload.starts_with("sliding-") || peers::timed::QUERIES.contains(&workload) {
+        return timed::build(env, run);
+    }
     if workload == "wordcount" {
         let counts = env.read_lines(&run.input).flat_map(words).key_by_ref(|word| word).count();
         return sum(counts, |(_, count)| count * count);

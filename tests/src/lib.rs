@@ -1,5 +1,6 @@
 //! What the integration tests share. Every wait has a timeout, so that a hang is a failure.
 
+mod heap;
 pub mod reference;
 
 use std::io::{Read, Write};
@@ -7,6 +8,7 @@ use std::process::{Child, Command, Stdio};
 use std::thread;
 use std::time::{Duration, Instant};
 
+pub use heap::Weighing;
 use nutkin::{Environment, Error, Flow, JobHandle, JobResult, Mode, Record, StreamEnvironment};
 
 /// Far longer than any test needs, even on a busy machine.
@@ -35,6 +37,13 @@ pub fn collect<T: Record, M: Mode>(
     let collected = stream.collect();
     run(env)?;
     collected.into_vec()
+}
+
+/// Runs a test whose steps have no timeout of their own.
+pub fn within_timeout(test: impl FnOnce() + Send + 'static) {
+    let test = thread::spawn(test);
+    eventually("the test ends", || test.is_finished());
+    test.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
 }
 
 /// The settings of a property test: seeded, so that a failure repeats, and writing no file.

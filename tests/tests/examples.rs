@@ -111,3 +111,20 @@ fn batch_examples_print_their_results() {
 fn batch_wordcount_shows_both_plans() {
     insta::assert_snapshot!(finish(example("batch_wordcount", &["--plan"]), b"").stdout);
 }
+
+#[test]
+fn fraud_detection_reports_only_the_quick_large_payment() {
+    let alerts = finish(example("fraud_detection", &[]), b"").stdout;
+    assert_eq!(alerts, "account 3: 87000 cents at 31 s, after a test\n");
+}
+
+#[test]
+fn top_pages_follows_the_favourite_page() {
+    let lines = finish(example("top_pages", &[]), b"").stdout;
+    let favourites: Vec<_> =
+        lines.lines().map(|line| line[11..].split(' ').next().unwrap()).collect();
+    assert_eq!(
+        (favourites.len(), favourites[0], favourites[5], favourites[13]),
+        (14, "/", "/news", "/sale")
+    );
+}

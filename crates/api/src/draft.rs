@@ -11,7 +11,7 @@ use nutkin_plan::{
     RecordType, Role, StreamGraph,
 };
 use nutkin_runtime::bounded::{self, ByRole};
-use nutkin_runtime::{Blueprint, Config, Data, Error, JobHandle, Partitioner, Record};
+use nutkin_runtime::{Blueprint, Config, Data, Error, JobHandle, OutputTag, Partitioner, Record};
 use parking_lot::Mutex;
 
 /// The job that an environment is building. Its streams share it.
@@ -32,11 +32,19 @@ pub(crate) struct Maker {
     /// One per input.
     partitioners: Vec<Partitioner>,
     allow_fork: Option<fn(&mut Blueprint)>,
+    side_outputs: Vec<SideOutput>,
+}
+
+/// A side output that the job reads.
+struct SideOutput {
+    name: &'static str,
+    record: TypeId,
+    allow: fn(&mut Blueprint, &'static str),
 }
 
 impl From<ByRole> for Maker {
     fn from(by_role: ByRole) -> Self {
-        Self { by_role, partitioners: Vec::new(), allow_fork: None }
+        Self { by_role, partitioners: Vec::new(), allow_fork: None, side_outputs: Vec::new() }
     }
 }
 
@@ -106,6 +114,7 @@ impl Draft {
         if let Some(allow_fork) = maker.allow_fork {
             allow_fork(&mut blueprint);
         }
+        maker.side_outputs.iter().for_each(|side| (side.allow)(&mut blueprint, side.name));
         blueprint.or_partitioners(&maker.partitioners)
     }
 
@@ -182,6 +191,23 @@ impl JobRef {
     pub(crate) fn allow_fork<T: Record + Clone>(&self, id: OperatorId) {
         self.edit("clone", |draft| {
             draft.makers[id.0].allow_fork = Some(Blueprint::allow_fork::<T>)
+        });
+    }
+
+    /// Lets operators read the side output `tag` of `id`.
+    pub(crate) fn allow_side_output<T: Record + Clone>(&self, id: OperatorId, tag: OutputTag<T>) {
+        self.edit("side_output", |draft| {
+            let (name, record, known) =
+                (tag.name(), TypeId::of::<T>(), &mut draft.makers[id.0].side_outputs);
+            if known.iter().any(|it| it.name == name && it.record != record) {
+                let problem = format!("its side output {name:?} is read as two types");
+                return draft.refuse(PlanError::InvalidSetting {
+                    operator: draft.plan[id].label(),
+                    problem,
+                });
+            }
+            let allow = |it: &mut Blueprint, name| it.allow_side_output(OutputTag::<T>::new(name));
+            known.push(SideOutput { name, record, allow });
         });
     }
 

@@ -8,7 +8,7 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use nutkin_plan::{JobGraph, Plan};
-use nutkin_runtime::{Config, Error, JobHandle, JobResult};
+use nutkin_runtime::{Clock, Config, Error, JobHandle, JobResult, ManualClock};
 use parking_lot::Mutex;
 
 use crate::draft::Draft;
@@ -156,6 +156,23 @@ impl<M: Mode> Environment<M> {
     #[must_use]
     pub fn with_flush_interval(self, interval: Duration) -> Self {
         self.draft.lock().config.flush_interval = interval;
+        self
+    }
+}
+
+impl StreamEnvironment {
+    /// Takes processing time from a clock that a test moves, and not from the system's.
+    ///
+    /// ```
+    /// let clock = nutkin::ManualClock::new();
+    /// let env = nutkin::StreamEnvironment::new().with_clock(clock.clone());
+    /// clock.advance(std::time::Duration::from_secs(1));
+    /// assert_eq!(env.from_parallel_iter(|it| [it.processing_time()]).execute_and_collect()?[0], 1000);
+    /// # Ok::<(), nutkin::Error>(())
+    /// ```
+    #[must_use]
+    pub fn with_clock(self, clock: ManualClock) -> Self {
+        self.draft.lock().config.clock = Clock::Manual(clock);
         self
     }
 }

@@ -3,7 +3,9 @@
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use crate::{AggregateFunction, BoxError, Collector, ProcessFunction, Record, Sink, State};
+use crate::{
+    AggregateFunction, BoxError, Collector, ProcessFunction, Record, Sink, State, Summable,
+};
 
 /// A function that emits into a collector.
 pub(crate) struct Collecting<F, U>(pub(crate) Arc<F>, pub(crate) PhantomData<fn() -> U>);
@@ -64,6 +66,40 @@ where
     }
 
     fn result(&self, total: A) -> Result<A, BoxError> {
+        Ok(total)
+    }
+}
+
+/// An aggregate that counts.
+pub(crate) fn counting<T: 'static>() -> impl AggregateFunction<T, Accumulator = u64, Out = u64> {
+    let add = |count: &mut u64, _| *count += 1;
+    let merge = |count: &mut u64, more| *count += more;
+    Fold { create: || 0, add, merge }
+}
+
+/// An aggregate that adds up a number of each record, and fails if that overflows.
+pub(crate) struct Summing<F>(pub(crate) F);
+
+impl<T, N: Summable, F: Fn(&T) -> N + Send + Sync + 'static> AggregateFunction<T> for Summing<F> {
+    type Accumulator = N;
+    type Out = N;
+
+    #[inline]
+    fn create(&self) -> N {
+        N::default()
+    }
+
+    #[inline]
+    fn add(&self, total: &mut N, record: T) -> Result<(), BoxError> {
+        total.add_checked(self.0(&record))
+    }
+
+    #[inline]
+    fn merge(&self, total: &mut N, other: N) -> Result<(), BoxError> {
+        total.add_checked(other)
+    }
+
+    fn result(&self, total: N) -> Result<N, BoxError> {
         Ok(total)
     }
 }

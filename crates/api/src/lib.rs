@@ -36,6 +36,7 @@ mod draft;
 mod environment;
 mod flow;
 mod functions;
+mod harness;
 mod mode;
 mod sources;
 
@@ -43,7 +44,11 @@ pub use batch::{BatchEnvironment, DataSet, KeyedSet, NamedKey, SolutionSet};
 #[doc(no_inline)]
 pub use either::Either;
 pub use environment::{Environment, StreamEnvironment};
-pub use flow::{Collected, ConnectedStreams, DataSink, DataStream, Flow, KeyedStream};
+pub use flow::{
+    BroadcastConnected, Collected, ConnectedStreams, DataSink, DataStream, Flow, IntervalJoined,
+    KeyedStream, WindowedStream,
+};
+pub use harness::{Harness, HarnessInput, HarnessOutput};
 pub use mode::{Bounded, Keyed, Kind, Mode, Streaming};
 pub use nutkin_connectors::{Line, TextInput};
 pub use nutkin_plan::Hint;
@@ -51,10 +56,16 @@ pub use nutkin_runtime::bounded::{Group, OrderedKey};
 pub use nutkin_runtime::operators::{
     AggregateFunction, ProcessFunction, ReaderGone, Sink, Summable,
 };
+pub use nutkin_runtime::state::{
+    BroadcastState, KeyContext, KeyedProcessFunction, ListState, MapState, ReducingState, States,
+    TimeDomain, TimeToLive, Timer, ValueState,
+};
+pub use nutkin_runtime::windows::{CountWindows, Firing, TimeWindows, Window, Windowed, Windowing};
 pub use nutkin_runtime::{
-    Accumulator, Batch, BoxError, ChannelSelector, ChannelSetup, Channels, Collector, Context,
-    Data, Error, Failure, Halt, JobHandle, JobResult, Key, KeySelector, LocalAccumulator,
-    OperatorResult, OwnedKey, Record, State, SubtaskResult,
+    Accumulator, Batch, BoundedDisorder, BoxError, ChannelSelector, ChannelSetup, Channels,
+    Collector, Context, Data, Error, Failure, Halt, JobHandle, JobResult, Key, KeySelector,
+    LocalAccumulator, ManualClock, OperatorResult, OutputTag, OwnedKey, Record, State,
+    SubtaskResult, Timestamp, WatermarkGenerator, WatermarkStrategy,
 };
 
 /// The graphs of a job, as data: what [`StreamEnvironment::execution_plan`] returns.

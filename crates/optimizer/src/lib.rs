@@ -6,6 +6,7 @@ mod batch;
 mod chaining;
 mod settings;
 mod streaming;
+mod timing;
 
 pub use batch::Optimizer;
 use nutkin_plan::{JobGraph, Plan, PlanError};

@@ -1,8 +1,8 @@
 //! A streaming plan runs as it is written: one node per operator.
 
 use nutkin_plan::{
-    ExchangeMode, Input, NodeId, OperatorKind, Plan, PlanError, Role, StreamEdge, StreamGraph,
-    StreamNode,
+    ExchangeMode, Input, NodeId, OperatorKind, Plan, PlanError, Role, SideOutputs, StreamEdge,
+    StreamGraph, StreamNode, TimeUse, Timing,
 };
 
 use crate::settings::{check_uids, key_groups, ship_strategy};
@@ -27,6 +27,13 @@ pub(crate) fn stream_graph(plan: &Plan) -> Result<StreamGraph, PlanError> {
                 format!("{} ({})", operator.name, aggregate.name),
                 graph[sender(&operator.inputs[0])].key_groups,
             ),
+            // As in Flink, so that it is chained to its input.
+            (OperatorKind::Transformation, _)
+                if matches!(operator.time, TimeUse::Assigns { .. })
+                    && operator.parallelism.or(operator.max_parallelism).is_none() =>
+            {
+                (operator.label(), graph[sender(&operator.inputs[0])].key_groups)
+            }
             _ => (operator.label(), key_groups(plan, operator)?),
         };
         let to = graph.add_node(StreamNode {
@@ -39,8 +46,10 @@ pub(crate) fn stream_graph(plan: &Plan) -> Result<StreamGraph, PlanError> {
             role: Role::Main,
             in_loop: None,
             choice: None,
+            timing: Timing::default(),
         });
         for (position, input) in operator.inputs.iter().enumerate() {
+            check_side_output(plan, input)?;
             let from = sender(input);
             let ship = ship_strategy(input.ship, &graph[from], &graph[to])?;
             graph.add_edge(StreamEdge {
@@ -50,9 +59,19 @@ pub(crate) fn stream_graph(plan: &Plan) -> Result<StreamGraph, PlanError> {
                 side: input.side,
                 ship,
                 mode: ExchangeMode::Pipelined,
+                side_output: input.side_output,
             });
         }
         node_of[id.0] = Some(to);
     }
+    crate::timing::resolve(plan, &mut graph)?;
     if graph.nodes().len() == 0 { Err(PlanError::Empty) } else { Ok(graph) }
+}
+
+fn check_side_output(plan: &Plan, input: &Input) -> Result<(), PlanError> {
+    let (Some(name), sender) = (input.side_output, &plan[input.from]) else { return Ok(()) };
+    if [SideOutputs::Any, SideOutputs::Only(name)].contains(&sender.side_outputs) {
+        return Ok(());
+    }
+    Err(PlanError::NoSuchSideOutput { operator: sender.label(), name })
 }

@@ -70,6 +70,24 @@ pub enum PlanError {
     )]
     NoCodec { operator: String, input: String, record: &'static str },
 
+    /// An operator's setting makes no sense.
+    #[error("`{operator}` cannot run: {problem}")]
+    InvalidSetting { operator: String, problem: String },
+
+    /// An operator works in event time, and its input has no timestamps.
+    #[error(
+        "`{operator}` works in event time, but the records of `{input}` have no timestamps\n\
+         help: call `assign_timestamps` on that stream"
+    )]
+    NoTimestamps { operator: String, input: String },
+
+    /// A side output is taken from an operator that cannot emit to it.
+    #[error(
+        "`{operator}` has no side output {name:?}\n\
+         help: call `side_output` straight after the window or function that emits to that tag"
+    )]
+    NoSuchSideOutput { operator: String, name: &'static str },
+
     /// A stream is used outside the job in which it was made.
     #[error(
         "`{operator}` uses a stream of another environment, or of a job that has already started"

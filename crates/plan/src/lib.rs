@@ -15,6 +15,7 @@ mod role;
 mod ship;
 mod stream_graph;
 mod task;
+mod time;
 mod visitor;
 
 pub use error::PlanError;
@@ -25,4 +26,5 @@ pub use role::{Choice, Estimate, Role};
 pub use ship::{ExchangeMode, ShipStrategy};
 pub use stream_graph::{EdgeId, Loop, NodeId, StreamEdge, StreamGraph, StreamNode};
 pub use task::{Hint, Hints, JoinKind, PlanKey, Task};
+pub use time::{SideOutputs, TimeUse, Timing};
 pub use visitor::Visitor;

@@ -3,7 +3,7 @@
 use std::any::{TypeId, type_name};
 use std::ops::{Index, IndexMut};
 
-use crate::{Hints, ShipStrategy, Task};
+use crate::{Hints, ShipStrategy, SideOutputs, Task, TimeUse};
 
 /// An operator's position in [`Plan::operators`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -116,6 +116,10 @@ pub struct Operator {
     pub hints: Hints,
     /// The type of the records that it emits.
     pub record: RecordType,
+    /// What it does with event time.
+    pub time: TimeUse,
+    /// The side outputs to which it can emit.
+    pub side_outputs: SideOutputs,
 }
 
 impl Operator {
@@ -132,6 +136,8 @@ impl Operator {
             task: Task::Map,
             hints: Hints::default(),
             record: RecordType::of::<()>(),
+            time: TimeUse::Passes,
+            side_outputs: SideOutputs::None,
         }
     }
 
@@ -189,11 +195,13 @@ pub struct Input {
     pub side: InputSide,
     /// The partitioner, if the user chose one.
     pub ship: Option<ShipStrategy>,
+    /// The name of the side output that it reads, if not the main output.
+    pub side_output: Option<&'static str>,
 }
 
 impl From<OperatorId> for Input {
     fn from(from: OperatorId) -> Self {
-        Self { from, side: InputSide::Only, ship: None }
+        Self { from, side: InputSide::Only, ship: None, side_output: None }
     }
 }
 

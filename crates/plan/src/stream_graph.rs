@@ -1,10 +1,10 @@
 //! A plan with every parallelism and partitioner decided.
 
-use std::ops::Index;
+use std::ops::{Index, IndexMut};
 
 use crate::{
     Chaining, Choice, ExchangeMode, InputSide, KeyGroups, OperatorId, OperatorKind, Role,
-    ShipStrategy,
+    ShipStrategy, Timing,
 };
 
 /// A node's position in [`StreamGraph::nodes`].
@@ -76,6 +76,8 @@ pub struct StreamNode {
     pub in_loop: Option<usize>,
     /// What the batch optimizer has to say about it.
     pub choice: Option<Choice>,
+    /// What travels beside its records.
+    pub timing: Timing,
 }
 
 impl StreamNode {
@@ -100,6 +102,8 @@ pub struct StreamEdge {
     pub ship: ShipStrategy,
     /// When the receiver gets its input.
     pub mode: ExchangeMode,
+    /// The name of the sender's side output that it carries, if not the main output.
+    pub side_output: Option<&'static str>,
 }
 
 impl StreamGraph {
@@ -154,6 +158,12 @@ impl Index<NodeId> for StreamGraph {
 
     fn index(&self, id: NodeId) -> &StreamNode {
         &self.nodes[id.0]
+    }
+}
+
+impl IndexMut<NodeId> for StreamGraph {
+    fn index_mut(&mut self, id: NodeId) -> &mut StreamNode {
+        &mut self.nodes[id.0]
     }
 }
 

@@ -1,5 +1,9 @@
 //! The unit in which records travel.
 
+use std::ops::Range;
+
+use crate::Timestamp;
+
 /// Records that travel together, in order.
 ///
 /// Whoever is handed a `&mut Batch` takes the records out, and leaves the empty buffer to be
@@ -14,6 +18,8 @@
 #[derive(Debug)]
 pub struct Batch<T> {
     pub(crate) records: Vec<T>,
+    /// One per record, or none in a stream without timestamps.
+    pub(crate) times: Vec<Timestamp>,
 }
 
 impl<T> Batch<T> {
@@ -46,7 +52,28 @@ impl<T> Batch<T> {
 
     /// Takes the last record out.
     pub fn pop(&mut self) -> Option<T> {
+        self.times.pop();
         self.records.pop()
+    }
+
+    pub(crate) fn clear(&mut self) {
+        self.records.clear();
+        self.times.clear();
+    }
+
+    /// Moves all of `other` to the end.
+    pub(crate) fn append(&mut self, other: &mut Self) {
+        self.records.append(&mut other.records);
+        self.times.append(&mut other.times);
+    }
+
+    /// Copies a part of `other` to the end.
+    pub(crate) fn extend_from(&mut self, other: &Self, part: Range<usize>)
+    where
+        T: Clone,
+    {
+        self.records.extend_from_slice(&other.records[part.clone()]);
+        self.times.extend_from_slice(other.times.get(part).unwrap_or_default());
     }
 
     /// Prepares a buffer that will hold `expected` records now, and `capacity` at most. Past a few
@@ -61,7 +88,13 @@ impl<T> Batch<T> {
 
 impl<T> Default for Batch<T> {
     fn default() -> Self {
-        Self { records: Vec::new() }
+        Vec::new().into()
+    }
+}
+
+impl<T> From<Vec<T>> for Batch<T> {
+    fn from(records: Vec<T>) -> Self {
+        Self { records, times: Vec::new() }
     }
 }
 

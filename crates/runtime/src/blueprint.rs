@@ -7,9 +7,9 @@ use std::task::Waker;
 use either::Either;
 
 use crate::chain::{
-    AnyConsumer, Consumer, Discard, Fork, Head, Inlet, SourceStage, Stage, TwoInputs,
+    AnyConsumer, Consumer, Discard, Fork, Head, Inlet, SideOutput, SourceStage, Stage, TwoInputs,
 };
-use crate::{BoxError, Context, Halt, Operator, Output, Partitioner, Record, Source};
+use crate::{BoxError, Context, Halt, Operator, Output, OutputTag, Partitioner, Record, Source};
 
 /// Builds one node of a job graph for each of its subtasks.
 pub struct Blueprint {
@@ -17,6 +17,45 @@ pub struct Blueprint {
     /// One per input, in the order of the operator's inputs in the plan.
     pub(crate) partitioners: Vec<Partitioner>,
     fork: Option<fn(Vec<AnyConsumer>) -> AnyConsumer>,
+    side_outputs: Vec<(&'static str, WireSideOutput)>,
+}
+
+type WireSideOutput = fn(&'static str, &Context, Vec<AnyConsumer>) -> SideOutput;
+
+/// How the inputs of an operator become records of type `T`.
+pub struct Inputs<T>(fn(&Context, StageOf<T>) -> Box<dyn Inlet>);
+
+type StageOf<T> = Box<dyn Consumer<T>>;
+
+impl<T: Record> Inputs<T> {
+    /// One input.
+    pub fn one() -> Self {
+        Self(|_, stage| Box::new(stage))
+    }
+}
+
+impl<A: Record, B: Record> Inputs<Either<A, B>> {
+    /// The first input as `Left`, and the second as `Right`.
+    pub fn two() -> Self {
+        Self(|context, stage| {
+            let merged = Output::new(context.clone(), stage, context.timing().reads_time);
+            Box::new(TwoInputs::new(merged))
+        })
+    }
+}
+
+/// What reads the outputs of an operator in one subtask.
+pub(crate) struct Readers {
+    main: Option<AnyConsumer>,
+    sides: Vec<SideOutput>,
+}
+
+impl Readers {
+    pub(crate) fn into_output<T: Record>(self, context: &Context) -> Output<T> {
+        let discard = || Box::new(Discard(context.clone())) as _;
+        let next = self.main.map_or_else(discard, AnyConsumer::typed);
+        Output::new(context.clone(), next, context.timing().emits_time).with_sides(self.sides)
+    }
 }
 
 /// An operator with all that is chained to it.
@@ -41,19 +80,25 @@ impl Blueprint {
     pub(crate) fn with_context<T: Record, O: Operator<T>>(
         make: impl Fn(&Context) -> O + Send + Sync + 'static,
     ) -> Self {
-        Self::new(move |context: Context, next: Option<AnyConsumer>| {
-            Ok(Built::Operator(Box::new(stage(&make, context, next)?)))
+        Self::operator(Inputs::one(), make)
+    }
+
+    /// An operator with one input or two.
+    pub fn operator<T: Record, O: Operator<T>>(
+        inputs: Inputs<T>,
+        make: impl Fn(&Context) -> O + Send + Sync + 'static,
+    ) -> Self {
+        Self::from_fn(move |context, _, readers| {
+            let out = readers.into_output(&context);
+            let stage = Stage::open(make(&context), context.clone(), out)?;
+            Ok(Built::Operator(inputs.0(&context, Box::new(stage))))
         })
     }
 
-    /// An operator that sees its first input as `Left` and its second as `Right`.
-    pub fn two_inputs<A: Record, B: Record, O: Operator<Either<A, B>>>(
-        make: impl Fn() -> O + Send + Sync + 'static,
+    pub(crate) fn from_fn(
+        build: impl Fn(Context, &Waker, Readers) -> Result<Built, Halt> + Send + Sync + 'static,
     ) -> Self {
-        Self::new(move |context: Context, next: Option<AnyConsumer>| {
-            let merged = Output::new(context.clone(), stage(|_| make(), context, next)?);
-            Ok(Built::Operator(Box::new(TwoInputs::new(merged))))
-        })
+        Self::new(build)
     }
 
     /// Sets the partitioners of the operator's inputs, unless the node has its own.
@@ -66,33 +111,48 @@ impl Blueprint {
 
     /// Lets several operators read the output, whose records are `T`.
     pub fn allow_fork<T: Record + Clone>(&mut self) {
-        self.fork = Some(|branches| {
-            let branches = branches.into_iter().map(AnyConsumer::typed::<T>).collect();
-            AnyConsumer::new(Fork::new(branches))
-        });
+        self.fork = Some(fork::<T>);
+    }
+
+    /// Lets operators read a side output.
+    pub fn allow_side_output<T: Record + Clone>(&mut self, tag: OutputTag<T>) {
+        self.side_outputs.push((tag.name(), |name, context, consumers| {
+            let readers = Readers { main: Some(fork::<T>(consumers)), sides: Vec::new() };
+            SideOutput::new::<T>(name, readers.into_output(context))
+        }));
     }
 
     fn new(factory: impl Factory + 'static) -> Self {
-        Self { factory: Box::new(factory), partitioners: Vec::new(), fork: None }
+        let factory = Box::new(factory);
+        Self { factory, partitioners: Vec::new(), fork: None, side_outputs: Vec::new() }
     }
 
     pub(crate) fn prepare(&mut self) -> Result<(), BoxError> {
         self.factory.prepare()
     }
 
-    /// Makes and opens the operator for one subtask, in front of `consumers`.
+    /// Makes and opens the operator for one subtask, in front of `consumers`. Each comes with the
+    /// side output that it reads.
     pub(crate) fn build(
         &self,
         context: Context,
         waker: &Waker,
-        mut consumers: Vec<AnyConsumer>,
+        mut consumers: Vec<(Option<&str>, AnyConsumer)>,
     ) -> Result<Built, Halt> {
-        let next = match consumers.len() {
-            0 | 1 => consumers.pop(),
-            _ => Some(self.fork.expect("an output with several readers allows a fork")(consumers)),
+        let mut readers_of = |output: Option<&str>| -> Vec<_> {
+            consumers.extract_if(.., |it| it.0 == output).map(|it| it.1).collect()
+        };
+        let sides = self.side_outputs.iter().filter_map(|&(name, wire)| {
+            let readers = readers_of(Some(name));
+            (!readers.is_empty()).then(|| wire(name, &context, readers))
+        });
+        let (sides, mut main) = (sides.collect(), readers_of(None));
+        let main = match main.len() {
+            0 | 1 => main.pop(),
+            _ => Some(self.fork.expect("an output with several readers allows a fork")(main)),
         };
         context.check_running()?;
-        context.clone().guard(|| self.factory.build(context, waker, next))
+        context.clone().guard(|| self.factory.build(context, waker, Readers { main, sides }))
     }
 }
 
@@ -111,17 +171,12 @@ trait Factory: Send + Sync {
         Ok(())
     }
 
-    fn build(
-        &self,
-        context: Context,
-        waker: &Waker,
-        next: Option<AnyConsumer>,
-    ) -> Result<Built, Halt>;
+    fn build(&self, context: Context, waker: &Waker, readers: Readers) -> Result<Built, Halt>;
 }
 
-impl<F: Fn(Context, Option<AnyConsumer>) -> Result<Built, Halt> + Send + Sync> Factory for F {
-    fn build(&self, context: Context, _: &Waker, next: Option<AnyConsumer>) -> Result<Built, Halt> {
-        self(context, next)
+impl<F: Fn(Context, &Waker, Readers) -> Result<Built, Halt> + Send + Sync> Factory for F {
+    fn build(&self, context: Context, waker: &Waker, readers: Readers) -> Result<Built, Halt> {
+        self(context, waker, readers)
     }
 }
 
@@ -132,28 +187,13 @@ impl<S: Source> Factory for SourceFactory<S> {
         self.0.prepare()
     }
 
-    fn build(
-        &self,
-        context: Context,
-        waker: &Waker,
-        next: Option<AnyConsumer>,
-    ) -> Result<Built, Halt> {
-        let out = output(&context, next);
+    fn build(&self, context: Context, waker: &Waker, readers: Readers) -> Result<Built, Halt> {
+        let out = readers.into_output(&context);
         let reader = self.0.reader(&context, waker.clone())?;
         Ok(Built::Source(Box::new(SourceStage::new(reader, context, out))))
     }
 }
 
-fn stage<T: Record, O: Operator<T>>(
-    make: impl Fn(&Context) -> O,
-    context: Context,
-    next: Option<AnyConsumer>,
-) -> Result<Box<dyn Consumer<T>>, Halt> {
-    let out = output(&context, next);
-    Ok(Box::new(Stage::open(make(&context), context, out)?))
-}
-
-fn output<T: Record>(context: &Context, next: Option<AnyConsumer>) -> Output<T> {
-    let next = next.map_or_else(|| Box::new(Discard(context.clone())) as _, AnyConsumer::typed);
-    Output::new(context.clone(), next)
+fn fork<T: Record + Clone>(branches: Vec<AnyConsumer>) -> AnyConsumer {
+    AnyConsumer::new(Fork::new(branches.into_iter().map(AnyConsumer::typed::<T>).collect()))
 }

@@ -5,6 +5,8 @@ use std::mem::needs_drop;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use crate::time::Clock;
+
 /// Large enough to make a hand-over cheap, small enough to stay in a core's own cache.
 const BATCH_BYTES: usize = 64 << 10;
 
@@ -32,6 +34,8 @@ pub struct Config {
     pub spill_folder: Option<PathBuf>,
     /// The files and folders that functions can ask for by name.
     pub cached_files: BTreeMap<String, PathBuf>,
+    /// What tells processing time.
+    pub clock: Clock,
 }
 
 impl Default for Config {
@@ -43,6 +47,7 @@ impl Default for Config {
             memory_budget: usize::MAX,
             spill_folder: None,
             cached_files: BTreeMap::new(),
+            clock: Clock::System,
         }
     }
 }

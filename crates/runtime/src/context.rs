@@ -5,7 +5,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use nutkin_plan::{NodeId, StreamNode};
+use nutkin_plan::{NodeId, StreamNode, Timing};
 
 use crate::error::catch_panic;
 use crate::job::Job;
@@ -26,6 +26,8 @@ pub struct Context {
     pub(crate) subtask: usize,
     /// From 1 in an iteration, and 0 outside.
     pub(crate) superstep: usize,
+    /// Numbers the subtasks of all the job's chains together.
+    pub(crate) thread: usize,
 }
 
 impl Context {
@@ -125,6 +127,10 @@ impl Context {
             cause,
         ));
         Halt::Stopped
+    }
+
+    pub(crate) fn timing(&self) -> Timing {
+        self.stream_node().timing
     }
 
     pub(crate) fn stream_node(&self) -> &StreamNode {

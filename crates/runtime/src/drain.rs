@@ -8,29 +8,39 @@
 use std::marker::PhantomData;
 use std::ptr::{self, NonNull};
 
-use crate::{Batch, Context, Halt, STRIDE};
+use crate::{Batch, Context, Halt, STRIDE, Timestamp};
 
 /// The records that are still to be taken. Dropping it drops them.
 pub(crate) struct Drain<'a, T> {
     /// Points to `left` records, which this owns, in the buffer of a batch that it borrows.
     next: NonNull<T>,
     left: usize,
-    batch: PhantomData<&'a mut Batch<T>>,
+    batch: PhantomData<&'a mut Vec<T>>,
 }
 
 impl<T> Batch<T> {
-    /// Empties the batch.
+    /// Takes the records out. Whoever passed the batch on clears its timestamps.
     #[inline(always)]
     pub(crate) fn drain(&mut self) -> Drain<'_, T> {
-        let left = self.records.len();
-        // SAFETY: a length of 0 is always valid. It hands the records over to the drain.
-        unsafe { self.records.set_len(0) };
-        let next = NonNull::from(self.records.spare_capacity_mut()).cast();
-        Drain { next, left, batch: PhantomData }
+        Drain::of(&mut self.records)
+    }
+
+    /// Like `drain`, with the timestamps.
+    #[inline(always)]
+    pub(crate) fn drain_timed(&mut self) -> (Drain<'_, T>, &[Timestamp]) {
+        (Drain::of(&mut self.records), &self.times)
     }
 }
 
-impl<T> Drain<'_, T> {
+impl<'a, T> Drain<'a, T> {
+    #[inline(always)]
+    pub(crate) fn of(records: &'a mut Vec<T>) -> Self {
+        let left = records.len();
+        // SAFETY: a length of 0 is always valid. It hands the records over to the drain.
+        unsafe { records.set_len(0) };
+        Drain { next: NonNull::from(records.spare_capacity_mut()).cast(), left, batch: PhantomData }
+    }
+
     #[inline(always)]
     pub(crate) fn rest(&self) -> &[T] {
         // SAFETY: `next` points to `left` records.
@@ -106,7 +116,7 @@ mod tests {
 
     #[test]
     fn gives_the_records_in_order_and_keeps_the_buffer() {
-        let mut batch = Batch { records: ["a", "b", "c", "d"].map(String::from).to_vec() };
+        let mut batch = Batch::from(["a", "b", "c", "d"].map(String::from).to_vec());
         let mut drain = batch.drain();
         assert_eq!(drain.take(), "a");
         assert_eq!(drain.split_off(2).into_records().collect::<String>(), "bc");
@@ -119,7 +129,7 @@ mod tests {
     fn drops_each_record_once_when_a_step_panics() {
         for fatal in 0..6 {
             let token = Rc::new(());
-            let mut batch = Batch { records: (0..6).map(|n| (n, Rc::clone(&token))).collect() };
+            let mut batch = Batch::from(Vec::from_iter((0..6).map(|n| (n, Rc::clone(&token)))));
             let step = |(n, _): (i32, _)| assert_ne!(n, fatal);
             let outcome = catch_unwind(AssertUnwindSafe(|| {
                 let mut drain = batch.drain();

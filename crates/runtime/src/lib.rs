@@ -20,13 +20,16 @@ mod job;
 mod keyed;
 pub mod operators;
 mod source;
+pub mod state;
 mod storage;
+mod time;
 mod vectorize;
+pub mod windows;
 
 pub use accumulator::{Accumulator, LocalAccumulator};
 pub use batch::Batch;
-pub use blueprint::Blueprint;
-pub use chain::{Collector, Operator, Output};
+pub use blueprint::{Blueprint, Inputs};
+pub use chain::{Collector, Cue, Operator, Output, OutputTag, Recorder, Recording, Script, Signal};
 pub use config::Config;
 pub use context::Context;
 pub use error::{BoxError, Error, Failure, Halt};
@@ -36,7 +39,11 @@ pub use job::{
     JobHandle, JobResult, MAX_CHANNELS, MAX_SUBTASKS, OperatorResult, SubtaskResult, launch,
 };
 pub use keyed::{ByRef, ByValue, Data, Key, KeySelector, OwnedKey, State};
-pub use source::{Poll, Source, SourceReader};
+pub use source::{Poll, Source, SourceReader, SplitEvent};
+pub use time::{
+    Assigner, BoundedDisorder, Clock, MAX_SPAN, ManualClock, Timestamp, WatermarkGenerator,
+    WatermarkStrategy,
+};
 pub use vectorize::vectorized;
 
 /// A loop that calls a user's function looks at the job after this many records. Batches are sized

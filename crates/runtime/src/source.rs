@@ -29,6 +29,38 @@ pub trait SourceReader: 'static {
     /// It must not wait for input, because its subtask would sit on a partly filled batch and miss
     /// a cancel. What blocks runs behind a [`Feed`](crate::Feed).
     fn poll(&mut self, batch: &mut Batch<Self::Record>, room: usize) -> Result<Poll, BoxError>;
+
+    /// News of the reader's splits. It is asked before each `poll`, until it gives `None`. A reader
+    /// with one split needs none.
+    fn split_event(&mut self) -> Option<SplitEvent> {
+        None
+    }
+}
+
+/// News of a split: a part of a reader's share, such as a file, with a watermark of its own.
+///
+/// A reader numbers its splits. At the start, split 0 is open and being read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum SplitEvent {
+    /// The split exists, and so holds the watermark back.
+    Open(u64),
+    /// The records that follow are from this split.
+    Read(u64),
+    /// The reader has looked, and the split has no record now. [`Poll::Pending`] says so of the split
+    /// that is being read.
+    Quiet(u64),
+    /// The split has ended.
+    Close(u64),
+}
+
+impl SplitEvent {
+    pub(crate) fn renumbered(mut self, number: impl FnOnce(u64) -> u64) -> Self {
+        let (Self::Open(split) | Self::Read(split) | Self::Quiet(split) | Self::Close(split)) =
+            &mut self;
+        *split = number(*split);
+        self
+    }
 }
 
 /// What to do after asking an input for records.

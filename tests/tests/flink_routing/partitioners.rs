@@ -44,10 +44,6 @@ enum Invariant {
 #[test]
 fn partitioners() {
     for case in nutkin_tests::reference::cases::<Case>("routing", "partitioners") {
-        if case.program.is_unsupported() {
-            println!("skipped {}: it needs event time or side outputs", case.name);
-            continue;
-        }
         println!("{}", case.name);
         match (check(&case), &case.error) {
             (Ok(()), None) => {}

@@ -13,10 +13,6 @@ fn plans_and_chains() {
     let mut compared = 0;
     for path in files("plans/stream", |name| name.ends_with(".program.json")) {
         let program: Program = parse(&read(&path));
-        if program.is_unsupported() {
-            println!("skipped {}: it needs event time or side outputs", path.display());
-            continue;
-        }
         let sibling = |ending| {
             parse::<Value>(&read(
                 &path.with_extension("").with_extension("").with_added_extension(ending),
@@ -30,6 +26,7 @@ fn plans_and_chains() {
         let ours: HashMap<_, _> = ids(&flinks_plan).zip(ids(&plan)).collect();
         renumber(&mut flinks_plan, &ours, false);
         renumber(&mut flinks_chains, &ours, false);
+        without_java_classes(&mut flinks_plan, &mut flinks_chains);
         assert_eq!(plan, flinks_plan, "{}", path.display());
         assert_eq!(
             with_sorted_inputs(chains(&job)),
@@ -40,6 +37,21 @@ fn plans_and_chains() {
         compared += 1;
     }
     assert!(compared > 0);
+}
+
+/// Exception: a window's label is its name, or `Window` if it has none. Flink's lists Java classes.
+fn without_java_classes(plan: &mut Value, chains: &mut Value) {
+    let text = |value: &Value| value.as_str().unwrap().to_owned();
+    for node in plan["nodes"].as_array_mut().unwrap() {
+        let (label, contents) = (text(&node["type"]), text(&node["contents"]));
+        if contents.starts_with("Window(") || contents.starts_with("TriggerWindow(") {
+            if label.contains("Window") && contents.contains(&label) {
+                *chains = parse(&chains.to_string().replace(&label, "Window"));
+                node["type"] = json!("Window");
+            }
+            node["contents"] = node["type"].clone();
+        }
+    }
 }
 
 fn ids(plan: &Value) -> impl Iterator<Item = u64> {

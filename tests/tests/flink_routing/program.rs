@@ -1,10 +1,12 @@
 //! Builds a job from its description in the vocabulary of `README-routing.md`.
 
 use std::collections::HashMap;
+use std::time::Duration;
 
 use nutkin::{
-    BoxError, Collected, Collector, DataStream, KeySelector, KeyedStream, ProcessFunction,
-    StreamEnvironment,
+    BoxError, Collected, Collector, CountWindows, DataStream, KeyContext, KeySelector,
+    KeyedProcessFunction, KeyedStream, OutputTag, ProcessFunction, StreamEnvironment, TimeWindows,
+    WatermarkStrategy, WindowedStream, Windowing,
 };
 use serde::{Deserialize, Serialize};
 
@@ -72,6 +74,11 @@ struct Options {
     chain: Option<Chain>,
     slot_sharing_group: Option<String>,
     max_parallelism: Option<usize>,
+    size: u64,
+    size_ms: u64,
+    slide_ms: Option<u64>,
+    tag: Option<String>,
+    late_tag: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize)]
@@ -150,6 +157,40 @@ impl ProcessFunction<Record> for PassThrough {
     }
 }
 
+impl KeyedProcessFunction<Key, Record> for PassThrough {
+    type Out = Record;
+
+    fn process(
+        &mut self,
+        record: Record,
+        _: &mut KeyContext<Key>,
+        out: &mut Collector<Record>,
+    ) -> Result<(), BoxError> {
+        out.collect(record);
+        Ok(())
+    }
+}
+
+fn tag(name: &str) -> OutputTag<Record> {
+    OutputTag::new(name.to_owned().leak())
+}
+
+/// A window whose results are records again, in one operator as in Flink.
+fn reduced(
+    mut windowed: WindowedStream<Record, impl KeySelector<Record>, impl Windowing<Record>>,
+    step: &Step,
+) -> DataStream<Record> {
+    if let Some(name) = &step.options.late_tag {
+        windowed = windowed.side_output_late_data(tag(name));
+    }
+    windowed.process(|window, out| {
+        out.collect(Record {
+            value: window.value.iter().map(|it| it.value).sum(),
+            ..window.value[0]
+        });
+    })
+}
+
 /// Makes a step's settings on a stream or a sink.
 macro_rules! configured {
     ($operator:expr, $step:expr, $leaves_group:expr) => {{
@@ -173,12 +214,6 @@ macro_rules! configured {
 }
 
 impl Program {
-    /// Whether it uses event time, windows or side outputs, which nutkin does not have.
-    pub fn is_unsupported(&self) -> bool {
-        let lacking = [Op::Watermarks, Op::Window, Op::CountWindow, Op::SideOutput];
-        self.steps.iter().any(|step| lacking.contains(&step.op))
-    }
-
     pub fn build(&self) -> Result<Job, DoesNotCompile> {
         let mut env = nutkin_tests::env(self.parallelism);
         if let Some(max_parallelism) = self.max_parallelism {
@@ -249,8 +284,27 @@ impl Job {
             Op::Map => input.records.map(|record| record),
             Op::FlatMap => input.records.flat_map(|record| [record]),
             Op::Filter => input.records.filter(|_| true),
-            Op::Process if input.key.is_some() => {
-                input.keyed().process(|| PassThrough).name("KeyedProcess")
+            Op::Process if input.key.is_some() => input.keyed().keyed_process(|_| PassThrough),
+            Op::Watermarks => {
+                input.records.assign_timestamps(|it| it.value, WatermarkStrategy::ascending())
+            }
+            Op::SideOutput => {
+                let tag = tag(step.options.tag.as_ref().expect("a side output has a tag"));
+                return stream(input.records.side_output(tag), None);
+            }
+            Op::CountWindow => {
+                reduced(input.keyed().window(CountWindows::tumbling(step.options.size)), step)
+            }
+            Op::Window => {
+                let size = Duration::from_millis(step.options.size_ms);
+                let windows = TimeWindows::sliding(
+                    size,
+                    step.options.slide_ms.map_or(size, Duration::from_millis),
+                );
+                match input.key {
+                    Some(_) => reduced(input.keyed().window(windows), step),
+                    None => reduced(input.records.window_all(windows), step),
+                }
             }
             Op::Process => input.records.process(|| PassThrough),
             Op::Reduce => input.keyed().reduce(|total, record| total.value += record.value),

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use either::Either;
 use nutkin_plan::{InputSide, OperatorKind};
 use nutkin_runtime::operators::{FlatMap, Map, MapWithState, Process};
-use nutkin_runtime::{Blueprint, Operator};
+use nutkin_runtime::{Blueprint, Inputs, Operator};
 
 use super::{DataStream, Flow};
 use crate::draft::Edge;
@@ -26,8 +26,8 @@ use crate::{BoxError, KeySelector, Keyed, Kind, ProcessFunction, Record, State, 
 /// ```
 #[must_use = "a stream does nothing until an operator or a sink reads it"]
 pub struct ConnectedStreams<A, B, KindA = Streaming, KindB = Streaming> {
-    edges: Vec<Edge>,
-    kinds: (KindA, KindB),
+    pub(super) edges: Vec<Edge>,
+    pub(super) kinds: (KindA, KindB),
     records: PhantomData<fn() -> (A, B)>,
 }
 
@@ -140,10 +140,10 @@ impl<A: Record, B: Record, KindA, KindB> ConnectedStreams<A, B, KindA, KindB> {
         self,
         make: impl Fn() -> P + Send + Sync + 'static,
     ) -> DataStream<P::Out> {
-        self.transform("Co-Process", move || Process(make()))
+        self.transform("Co-Process", move || Process(make())).collecting()
     }
 
-    fn transform<O: Operator<Either<A, B>>>(
+    pub(super) fn transform<O: Operator<Either<A, B>>>(
         self,
         name: &str,
         make: impl Fn() -> O + Send + Sync + 'static,
@@ -152,7 +152,7 @@ impl<A: Record, B: Record, KindA, KindB> ConnectedStreams<A, B, KindA, KindB> {
             self.edges,
             OperatorKind::Transformation,
             name,
-            Blueprint::two_inputs(make),
+            Blueprint::operator(Inputs::two(), move |_| make()),
         )
     }
 }
@@ -194,7 +194,7 @@ where
         first: impl Fn(&mut Option<V>, A) -> Result<U, E> + Send + Sync + 'static,
         second: impl Fn(&mut Option<V>, B) -> Result<U, E> + Send + Sync + 'static,
     ) -> DataStream<U> {
-        let key = Arc::new(EitherKey(self.kinds.0.clone(), self.kinds.1.clone()));
+        let key = Arc::new(self.key());
         let map = Arc::new(move |state: &mut Option<V>, record: Either<A, B>| {
             record.either_with(state, &first, &second).map_err(Into::into)
         });
@@ -202,9 +202,13 @@ where
             MapWithState::new(Arc::clone(&key), Arc::clone(&map))
         })
     }
+
+    pub(super) fn key(&self) -> EitherKey<SA, SB> {
+        EitherKey(self.kinds.0.clone(), self.kinds.1.clone())
+    }
 }
 
-struct EitherKey<SA, SB>(Keyed<SA>, Keyed<SB>);
+pub(super) struct EitherKey<SA, SB>(Keyed<SA>, Keyed<SB>);
 
 impl<A, B, SA, SB> KeySelector<Either<A, B>> for EitherKey<SA, SB>
 where

@@ -106,6 +106,7 @@ impl<T: Record, K: Kind> Flow<T, K> {
         let expand = move |record, out: &mut Collector<U>| expand(record, out).map_err(Into::into);
         self.transform("Flat Map", expand, |expand| Process(Collecting(expand, PhantomData)))
             .doing(Task::FlatMap)
+            .collecting()
     }
 
     /// Keeps the records for which `keep` is true.
@@ -223,7 +224,7 @@ impl<T: Record, K: Kind> Flow<T, K> {
         self,
         make: impl Fn() -> P + Send + Sync + 'static,
     ) -> Flow<P::Out, K::Plain> {
-        self.transform("Process", make, |make| Process(make())).doing(Task::Process)
+        self.transform("Process", make, |make| Process(make())).doing(Task::Process).collecting()
     }
 
     fn expand<I: IntoIterator<Item: Record>, E: Into<BoxError>>(

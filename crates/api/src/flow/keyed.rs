@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use nutkin_plan::OperatorKind;
+use nutkin_plan::{OperatorKind, SideOutputs, TimeUse};
 use nutkin_runtime::operators::{Combine, MapWithState, Merge, PairKey, Reduce, Sum};
 use nutkin_runtime::{Blueprint, Operator, Partitioner};
 
 use super::{DataStream, KeyedStream};
-use crate::functions::{Fold, ok};
-use crate::{AggregateFunction, BoxError, KeySelector, OwnedKey, Record, State, Summable};
+use crate::draft::Edge;
+use crate::functions::{Fold, counting, ok};
+use crate::{AggregateFunction, BoxError, Key, KeySelector, OwnedKey, Record, State, Summable};
 
 /// # Rolling results
 ///
@@ -140,9 +141,7 @@ impl<T: Record, S: KeySelector<T>> KeyedStream<T, S> {
     /// # Ok::<(), nutkin::Error>(())
     /// ```
     pub fn count(self) -> DataStream<(OwnedKey<T, S>, u64)> {
-        let add = |count: &mut u64, _| *count += 1;
-        let merge = |count: &mut u64, more| *count += more;
-        self.combined("Count", Fold { create: || 0, add, merge })
+        self.combined("Count", counting())
     }
 
     /// Adds the records of each key to accumulators that `create` makes, and merges those into one,
@@ -209,19 +208,32 @@ impl<T: Record, S: KeySelector<T>> KeyedStream<T, S> {
         function: A,
     ) -> DataStream<(OwnedKey<T, S>, A::Out)> {
         let function = Arc::new(function);
-        // A combiner per branch of a union, so that each is chained to its sender.
-        let partials = self.edges.into_iter().map(|mut edge| {
-            (edge.input.ship, edge.partitioner) = (None, Partitioner::standard::<T>());
-            let (key, function) = (Arc::clone(&self.kind.0), Arc::clone(&function));
-            let blueprint = Blueprint::one_input(move || {
-                Combine::new(Arc::clone(&key), Arc::clone(&function), true)
-            });
-            DataStream::reading(vec![edge], OperatorKind::Combiner, "Combine", blueprint)
-        });
-        let partials: DataStream<(OwnedKey<T, S>, A::Accumulator)> =
-            partials.reduce(DataStream::union).expect("a stream has an edge");
-        partials.keyed(PairKey).transform(name, function, |function| {
-            Merge::new(Arc::clone(&*function), |key, result| (key, result))
-        })
+        let (key, shared) = (Arc::clone(&self.kind.0), Arc::clone(&function));
+        let combine = move || Combine::new(Arc::clone(&key), Arc::clone(&shared), true);
+        behind_combiners(self.edges, TimeUse::Drops, combine).transform(
+            name,
+            function,
+            |function| Merge::new(Arc::clone(&*function), |key, result| (key, result)),
+        )
     }
+}
+
+/// The partial results of a combiner per branch of a union, so that each is chained to its sender.
+pub(super) fn behind_combiners<
+    T: Record,
+    K: Key + Record,
+    V: Record,
+    O: Operator<T, Out = (K, V)>,
+>(
+    edges: Vec<Edge>,
+    time: TimeUse,
+    make: impl Fn() -> O + Clone + Send + Sync + 'static,
+) -> KeyedStream<(K, V), PairKey> {
+    let partials = edges.into_iter().map(|mut edge| {
+        (edge.input.ship, edge.partitioner) = (None, Partitioner::standard::<T>());
+        let blueprint = Blueprint::one_input(make.clone());
+        DataStream::reading(vec![edge], OperatorKind::Combiner, "Combine", blueprint)
+            .using(time, SideOutputs::None)
+    });
+    partials.reduce(DataStream::union).expect("a stream has an edge").keyed(PairKey)
 }

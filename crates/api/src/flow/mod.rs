@@ -1,20 +1,28 @@
 //! Streams. Each file adds one family of methods to [`Flow`].
 
+mod broadcast;
 mod connected;
 mod element_wise;
+mod interval_join;
 mod keyed;
+mod keyed_process;
 mod partitioning;
 mod settings;
 mod sinks;
+mod time;
+mod windows;
 
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
+pub use broadcast::BroadcastConnected;
 pub use connected::ConnectedStreams;
-use nutkin_plan::{OperatorId, OperatorKind, Task};
+pub use interval_join::IntervalJoined;
+use nutkin_plan::{OperatorId, OperatorKind, PlanError, SideOutputs, Task, TimeUse};
 use nutkin_runtime::{Blueprint, Operator, Partitioner};
 pub use sinks::{Collected, DataSink};
+pub use windows::WindowedStream;
 
 use crate::draft::{Edge, JobRef, Maker};
 use crate::{Keyed, Kind, Mode, Record, Streaming};
@@ -98,6 +106,26 @@ impl<T: Record, M: Mode> Flow<T, M> {
         self.configure("task", |operator| operator.task = task)
     }
 
+    /// Says what the operator that was just added does with time, and where else it can emit.
+    pub(crate) fn using(self, time: TimeUse, side_outputs: SideOutputs) -> Self {
+        self.configure("time", |it| (it.time, it.side_outputs) = (time, side_outputs))
+    }
+
+    /// Lets the function of the operator that was just added emit to any side output.
+    pub(crate) fn collecting(self) -> Self {
+        self.using(TimeUse::Passes, SideOutputs::Any)
+    }
+
+    /// Refuses the job if the settings of the operator `name`, which was just added, have a problem.
+    pub(crate) fn unless(self, name: &str, problem: Option<String>) -> Self {
+        if let Some(problem) = problem {
+            self.edges[0]
+                .job
+                .refuse(PlanError::InvalidSetting { operator: name.to_owned(), problem });
+        }
+        self
+    }
+
     /// Tells the optimizer how many records the source that was just added emits.
     pub(crate) fn sized(self, records: Option<u64>) -> Self {
         self.configure("size", |operator| operator.hints.records = records)
@@ -120,7 +148,9 @@ impl<T: Record, K: Kind> Flow<T, K> {
 
 impl<T: Record + Clone, K: Clone> Clone for Flow<T, K> {
     fn clone(&self) -> Self {
-        for edge in self.edges.iter().filter(|edge| edge.carries_records()) {
+        for edge in
+            self.edges.iter().filter(|it| it.carries_records() && it.input.side_output.is_none())
+        {
             edge.job.allow_fork::<T>(edge.input.from);
         }
         Self { edges: self.edges.clone(), made_by: Some("clone"), kind: self.kind.clone(), ..*self }

@@ -1,12 +1,13 @@
 //! The source that reads a [`TextInput`], and says where it is flawed.
 
+use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, Read, Take};
 use std::path::{Path, PathBuf};
 use std::task::Waker;
 
 use bytes::Bytes;
-use nutkin_runtime::{Batch, BoxError, Context, Feed, Poll, Source, SourceReader};
+use nutkin_runtime::{Batch, BoxError, Context, Feed, Poll, Source, SourceReader, SplitEvent};
 
 use super::blocks::Blocks;
 use super::cutter::{Cutter, Flaw};
@@ -54,7 +55,9 @@ impl Source for TextSource {
         let mut splits = split::splits(&self.files, crate::share_of(total, context), is_its_turn);
         splits.extend(self.is_stdin().then_some(Split::Stdin));
         let decoding = self.input.decoding;
-        Ok(TextReader { splits: splits.into_iter(), current: None, decoding, waker })
+        let events = (splits.len() > 1).then_some(SplitEvent::Open(1)).into_iter().collect();
+        let splits = splits.into_iter();
+        Ok(TextReader { splits, current: None, finished: 0, events, decoding, waker })
     }
 }
 
@@ -62,6 +65,8 @@ impl Source for TextSource {
 pub struct TextReader {
     splits: std::vec::IntoIter<Split>,
     current: Option<OpenSplit>,
+    finished: u64,
+    events: VecDeque<SplitEvent>,
     decoding: Decoding,
     waker: Waker,
 }
@@ -81,10 +86,26 @@ impl SourceReader for TextReader {
         };
         match split.poll(batch, room).map_err(|flaw| split.explain(flaw, self.decoding))? {
             Poll::Finished => {
-                self.current = None;
+                self.next_split();
                 Ok(Poll::More)
             }
             poll => Ok(poll),
+        }
+    }
+
+    fn split_event(&mut self) -> Option<SplitEvent> {
+        self.events.pop_front()
+    }
+}
+
+impl TextReader {
+    /// Any unread split may hold the earliest records. Keeping one open holds the watermark back for all.
+    fn next_split(&mut self) {
+        (self.current, self.finished) = (None, self.finished + 1);
+        let (next, unread) = (self.finished, self.splits.len());
+        self.events.extend((unread > 1).then_some(SplitEvent::Open(next + 1)));
+        if unread > 0 {
+            self.events.extend([SplitEvent::Read(next), SplitEvent::Close(next - 1)]);
         }
     }
 }

@@ -138,6 +138,7 @@ impl<'a> Builder<'a> {
             key_groups: key_groups(self.plan, operator)?,
             chaining: operator.chaining,
             role: Role::Main,
+            timing: nutkin_plan::Timing::default(),
             in_loop: self.iterations[id.0].map(|end| self.loop_index(end)),
             choice: Some(Choice {
                 pact: operator.task.pact(),
@@ -278,7 +279,15 @@ impl<'a> Builder<'a> {
                 (true, false) => ExchangeMode::Blocking,
                 (true, true) => ExchangeMode::Cached,
             };
-            self.graph.add_edge(StreamEdge { from, to, input, side, ship, mode });
+            self.graph.add_edge(StreamEdge {
+                from,
+                to,
+                input,
+                side,
+                ship,
+                mode,
+                side_output: None,
+            });
         }
         to
     }

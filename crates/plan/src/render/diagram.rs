@@ -1,7 +1,7 @@
 //! What there is to show of a graph, whichever kind it is.
 
 use crate::{
-    ChainBreak, Choice, ExchangeMode, InputSide, JobGraph, JobVertex, OperatorKind, Plan,
+    ChainBreak, Choice, ExchangeMode, Input, InputSide, JobGraph, JobVertex, OperatorKind, Plan,
     ShipStrategy, Task,
 };
 
@@ -32,6 +32,7 @@ pub(super) struct Edge {
     pub(super) ship: Option<ShipStrategy>,
     pub(super) mode: ExchangeMode,
     pub(super) chain_break: Option<ChainBreak>,
+    pub(super) side_output: Option<&'static str>,
 }
 
 impl Node<'_> {
@@ -57,6 +58,7 @@ impl<'a> From<&'a JobGraph> for Diagram<'a> {
                     ship: Some(edge.ship),
                     mode: edge.mode,
                     chain_break,
+                    side_output: edge.side_output,
                 }
             });
             let closed = graph.loops.iter().find(|it| it.result == id);
@@ -94,7 +96,8 @@ impl<'a> From<&'a Plan> for Diagram<'a> {
                 operator.inputs.iter().filter(|input| input.side != InputSide::Iteration).map(
                     |input| {
                         let (from, mode) = (position(input.from), ExchangeMode::Pipelined);
-                        Edge { from, side: input.side, ship: input.ship, mode, chain_break: None }
+                        let Input { side, ship, side_output, .. } = *input;
+                        Edge { from, side, ship, mode, chain_break: None, side_output }
                     },
                 );
             let is_serial =

@@ -57,6 +57,7 @@ impl Diagram<'_> {
                     format!("{ship} (in place, cached for all supersteps)")
                 }
             });
+            field("side_output", edge.side_output.map(str::to_owned))?;
             field("ship_strategy", ship)?;
             let chain_break = edge.chain_break.filter(|&reason| reason != ChainBreak::Blocking);
             field("not_chained", chain_break.map(|reason| reason.to_string()))?;

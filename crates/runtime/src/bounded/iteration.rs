@@ -147,7 +147,7 @@ impl<T: Data, S: KeySelector<T, Key: OrderedKey>> Operator<T> for Update<T, S> {
 
     fn process(&mut self, batch: &mut Batch<T>, out: &mut Output<Infallible>) -> Result<(), Halt> {
         let (changes, context) =
-            (Batch { records: batch.drain().into_records().collect() }, out.context());
+            (Batch::from(Vec::from_iter(batch.drain().into_records())), out.context());
         self.0.with_part(context, context.superstep, |part| {
             part.changes.push(changes);
             part.changed_in = context.superstep;

@@ -172,7 +172,7 @@ where
         if probed.peek().is_none() {
             return built.try_for_each(|built| one(None, Some(&built), out));
         }
-        let mut block = Batch { records: built.by_ref().take(BLOCK_RECORDS).collect() };
+        let mut block = Batch::from(Vec::from_iter(built.by_ref().take(BLOCK_RECORDS)));
         if block.len() < BLOCK_RECORDS {
             return probed.try_for_each(|probed| match block.records() {
                 [] => one(Some(&probed), None, out),

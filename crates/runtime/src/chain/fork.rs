@@ -19,7 +19,7 @@ impl<T: Clone> Consumer<T> for Fork<T> {
     fn push(&mut self, batch: &mut Batch<T>) -> Result<(), Halt> {
         let (last, others) = self.branches.split_last_mut().expect("a fork has branches");
         for branch in others {
-            self.copy.records.extend_from_slice(&batch.records);
+            self.copy.extend_from(batch, 0..batch.len());
             branch.push(&mut self.copy)?;
         }
         last.push(batch)

@@ -7,6 +7,7 @@ use either::Either;
 use nutkin_plan::InputSide;
 
 use super::{Consumer, Output, Signal};
+use crate::time::NO_TIME;
 use crate::{Batch, Halt, Record};
 
 /// The first operator of a chain, as its inbox sees it.
@@ -47,7 +48,13 @@ impl<A: Record, B: Record> TwoInputs<A, B> {
         tag: impl Fn(T) -> Either<A, B>,
     ) -> Result<(), Halt> {
         self.merged.begin(Instant::now());
-        batch.drain().into_records().try_for_each(|record| self.merged.emit(tag(record)))?;
+        let (records, times) = batch.drain_timed();
+        self.merged.stamp(NO_TIME);
+        for (position, record) in records.into_records().enumerate() {
+            self.merged.stamp_like(times, position);
+            self.merged.emit(tag(record))?;
+        }
+        batch.clear();
         self.merged.send_pending()
     }
 }

@@ -1,28 +1,45 @@
 //! What runs on one thread: operators that hand batches to each other by a call.
 
+mod collector;
 mod fork;
 mod inlet;
 mod output;
 mod pace;
+mod script;
+mod side_output;
 mod source_stage;
 mod stage;
 
 use std::any::Any;
 
+pub use collector::Collector;
 pub(crate) use fork::Fork;
 pub(crate) use inlet::{Inlet, TwoInputs};
-pub use output::{Collector, Output};
+pub use output::Output;
+pub use script::{Cue, Recorder, Recording, Script};
+pub use side_output::OutputTag;
+pub(crate) use side_output::SideOutput;
 pub(crate) use source_stage::SourceStage;
 pub use stage::Operator;
 pub(crate) use stage::Stage;
 
-use crate::{Batch, Context, Halt, Poll, Record};
+use crate::{Batch, Context, Halt, Poll, Record, SplitEvent, Timestamp};
 
-/// Control that travels down a chain, between batches.
+/// Control that travels between batches: down a chain, and but for the first two, through channels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Signal {
+pub enum Signal {
     /// Pass on what is only waiting for a batch to fill.
     Flush,
+    /// The clock may have reached a time at which an operator asked to be woken.
+    Tick,
+    /// No more records with this timestamp or an earlier one are expected. It only ever rises.
+    Watermark(Timestamp),
+    /// Whether the stream has stopped holding back the watermarks of others.
+    Idle(bool),
+    /// News of a source's splits, and the source's clock at the time.
+    Split(SplitEvent, Timestamp),
+    /// All that the sources emitted before it has passed.
+    Marker,
     /// The input has ended, and the job had not failed by then.
     End,
 }
@@ -31,7 +48,7 @@ pub(crate) enum Signal {
 ///
 /// A consumer reports its own failures to the job, and returns only [`Halt::Stopped`].
 pub(crate) trait Consumer<T> {
-    /// Takes the records out of `batch`.
+    /// Takes the records and their timestamps out of `batch`.
     fn push(&mut self, batch: &mut Batch<T>) -> Result<(), Halt>;
 
     /// How many records the next batch should hold at most. At least 1.
@@ -70,7 +87,7 @@ pub(crate) struct Discard(pub(crate) Context);
 
 impl<T> Consumer<T> for Discard {
     fn push(&mut self, batch: &mut Batch<T>) -> Result<(), Halt> {
-        batch.records.clear();
+        batch.clear();
         Ok(())
     }
 

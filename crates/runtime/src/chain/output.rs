@@ -1,11 +1,12 @@
 //! The sending side of an operator.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use super::pace::Pace;
-use super::{Consumer, Signal};
+use super::{Consumer, OutputTag, SideOutput, Signal};
 use crate::storage::heap_bytes;
-use crate::{Batch, Context, Halt, Record, STRIDE, State};
+use crate::time::NO_TIME;
+use crate::{Batch, Context, Halt, Record, STRIDE, State, Timestamp};
 
 /// The heap memory that the records of a batch should own at most, where that can be seen.
 const BATCH_HEAP_BYTES: usize = 256 << 10;
@@ -28,10 +29,16 @@ pub struct Output<T> {
     unflushed_since: Instant,
     /// Records sent since the last call of `take_sent`.
     sent: usize,
+    has_times: bool,
+    /// The timestamp of the records that are being emitted. `pending` gets it when it changes.
+    time: Timestamp,
+    /// The watermark of the operator's input.
+    pub(crate) watermark: Timestamp,
+    sides: Vec<SideOutput>,
 }
 
 impl<T: Record> Output<T> {
-    pub(crate) fn new(context: Context, next: Box<dyn Consumer<T>>) -> Self {
+    pub(crate) fn new(context: Context, next: Box<dyn Consumer<T>>, has_times: bool) -> Self {
         let capacity = context.config().capacity::<T>();
         let now = Instant::now();
         Self {
@@ -46,7 +53,69 @@ impl<T: Record> Output<T> {
             filling_since: now,
             unflushed_since: now,
             sent: 0,
+            has_times,
+            time: NO_TIME,
+            watermark: Timestamp::MIN,
+            sides: Vec::new(),
         }
+    }
+
+    pub(crate) fn with_sides(self, sides: Vec<SideOutput>) -> Self {
+        Self { sides, ..self }
+    }
+
+    /// Sets the timestamp of the records that are emitted from now on.
+    #[inline]
+    pub(crate) fn stamp(&mut self, time: Timestamp) {
+        self.fill_times();
+        self.time = time;
+    }
+
+    /// Stamps further records like the input's record at `position`, if the input has timestamps.
+    #[inline(always)]
+    pub(crate) fn stamp_like(&mut self, times: &[Timestamp], position: usize) {
+        if let Some(&time) = times.get(position) {
+            self.stamp(time);
+        }
+    }
+
+    #[inline]
+    fn fill_times(&mut self) {
+        let Batch { records, times } = &mut self.pending;
+        match records.len() - times.len() {
+            _ if !self.has_times => {}
+            0 => {}
+            1 => times.push(self.time),
+            _ => times.resize(records.len(), self.time),
+        }
+    }
+
+    /// Sends a record to a side output, if anything reads that.
+    pub(crate) fn emit_aside<U: Record>(
+        &mut self,
+        tag: OutputTag<U>,
+        record: U,
+    ) -> Result<(), Halt> {
+        let Some(side) = self.sides.iter_mut().find(|side| side.name == tag.name()) else {
+            return Ok(());
+        };
+        let side = side.typed::<U>()?;
+        side.stamp(self.time);
+        side.emit(record)
+    }
+
+    /// Counts a late record as `weight` records, and sends it to the side output `tag`.
+    #[cold]
+    pub(crate) fn leave_out_late<U: Record>(
+        &mut self,
+        tag: Option<OutputTag<U>>,
+        weight: u64,
+        record: U,
+        time: Timestamp,
+    ) -> Result<(), Halt> {
+        self.context.count_late(weight, time, self.watermark);
+        self.stamp(time);
+        tag.map_or(Ok(()), |tag| self.emit_aside(tag, record))
     }
 
     /// Sends one record. It may wait for the consumer to catch up.
@@ -84,7 +153,7 @@ impl<T: Record> Output<T> {
     /// Sends the records of `batch`, in an operator that does not also [`emit`](Self::emit).
     pub fn push(&mut self, batch: &mut Batch<T>) -> Result<(), Halt> {
         if self.context.is_stopping() {
-            batch.records.clear();
+            batch.clear();
             return Err(Halt::Stopped);
         }
         if batch.is_empty() {
@@ -102,6 +171,7 @@ impl<T: Record> Output<T> {
     /// Starts a call of the operator. The time since its last call was not spent on records.
     pub(super) fn begin(&mut self, now: Instant) {
         (self.filling_since, self.unflushed_since) = (now, now);
+        self.sides.iter_mut().for_each(|side| side.output.begin(now));
         self.adjust_limit();
     }
 
@@ -116,7 +186,7 @@ impl<T: Record> Output<T> {
         // The subtask cannot flush while one call of an operator goes on and on.
         if now - self.unflushed_since > self.context.config().flush_interval {
             self.unflushed_since = now;
-            self.next.signal(Signal::Flush)?;
+            self.signal(Signal::Flush)?;
         }
         Ok(())
     }
@@ -128,61 +198,26 @@ impl<T: Record> Output<T> {
     }
 
     pub(super) fn send_pending(&mut self) -> Result<(), Halt> {
+        self.fill_times();
         let mut pending = std::mem::take(&mut self.pending);
         let result = self.push(&mut pending);
         self.pending = pending;
-        result
+        result?;
+        self.sides.iter_mut().try_for_each(|side| side.output.send_pending())
     }
 
-    pub(super) fn signal(&mut self, signal: Signal) -> Result<(), Halt> {
+    pub(crate) fn signal(&mut self, signal: Signal) -> Result<(), Halt> {
         self.send_pending()?;
-        self.next.signal(signal)
+        self.next.signal(signal)?;
+        self.sides.iter_mut().try_for_each(|side| side.output.signal(signal))
     }
 
     pub(super) fn take_sent(&mut self) -> usize {
-        std::mem::take(&mut self.sent)
-    }
-}
-
-/// How long a function may go on emitting after its job has stopped.
-const GRACE: Duration = Duration::from_millis(100);
-
-/// Takes the records that a function emits.
-///
-/// ```
-/// # use nutkin_runtime::Collector;
-/// fn split(line: String, out: &mut Collector<String>) {
-///     for word in line.split_whitespace() {
-///         out.collect(word.to_owned());
-///     }
-/// }
-/// ```
-pub struct Collector<'a, T> {
-    out: &'a mut Output<T>,
-    stopped_at: Option<Instant>,
-}
-
-impl<'a, T: Record> Collector<'a, T> {
-    pub(crate) fn new(out: &'a mut Output<T>) -> Self {
-        Self { out, stopped_at: None }
+        let aside: usize = self.sides.iter_mut().map(|side| side.output.take_sent()).sum();
+        std::mem::take(&mut self.sent) + aside
     }
 
-    /// Emits a record, and waits while the consumers are behind.
-    ///
-    /// Once the job has failed or is cancelled, records are dropped. A function that is still
-    /// emitting 100 ms later is unwound from here, so that an endless loop cannot hold the job.
-    #[inline]
-    pub fn collect(&mut self, record: T) {
-        if self.out.emit(record).is_err() {
-            self.unwind_if_overdue();
-        }
-    }
-
-    #[cold]
-    fn unwind_if_overdue(&mut self) {
-        let overdue = self.stopped_at.get_or_insert_with(Instant::now).elapsed() > GRACE;
-        if overdue && cfg!(panic = "unwind") && !std::thread::panicking() {
-            std::panic::resume_unwind(Box::new(Halt::Stopped));
-        }
+    pub(crate) fn timestamp(&self) -> Option<Timestamp> {
+        (self.time != NO_TIME).then_some(self.time)
     }
 }

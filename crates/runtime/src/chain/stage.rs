@@ -2,13 +2,16 @@
 
 use std::time::Instant;
 
+use nutkin_plan::Timing;
+
 use super::pace::Pace;
 use super::{Consumer, Output, Signal};
-use crate::{Batch, BoxError, Context, Halt, Record};
+use crate::time::NO_TIME;
+use crate::{Batch, BoxError, Context, Halt, Record, Timestamp};
 
 /// One subtask's instance of an operator. One thread owns it, so it needs no locks.
 ///
-/// Its life is `open`, any number of `process` and `flush`, `finish` if the input ends before the
+/// Its life is `open`, any number of `process`, `observe` and `flush`, `finish` if the input ends before the
 /// job stops, and `close`.
 pub trait Operator<In>: 'static {
     /// What it emits.
@@ -25,6 +28,11 @@ pub trait Operator<In>: 'static {
 
     /// Takes the records out of `batch`.
     fn process(&mut self, batch: &mut Batch<In>, out: &mut Output<Self::Out>) -> Result<(), Halt>;
+
+    /// Called for every signal but the end, before it is passed on.
+    fn observe(&mut self, _signal: Signal, _out: &mut Output<Self::Out>) -> Result<(), Halt> {
+        Ok(())
+    }
 
     /// Called before the subtask waits for input, and every flush interval while it is busy.
     fn flush(&mut self) -> Result<(), BoxError> {
@@ -49,13 +57,15 @@ pub(crate) struct Stage<In, O: Operator<In>> {
     context: Context,
     pace: Pace,
     room: usize,
+    timing: Timing,
     out: Output<O::Out>,
 }
 
 impl<In: Record, O: Operator<In>> Stage<In, O> {
     pub(crate) fn open(operator: O, context: Context, out: Output<O::Out>) -> Result<Self, Halt> {
         let pace = Pace::new(context.config().capacity::<In>());
-        let mut stage = Self { operator, context, room: pace.limit(), pace, out };
+        let timing = context.timing();
+        let mut stage = Self { operator, context, room: pace.limit(), timing, pace, out };
         stage.context.guard(|| Ok(stage.operator.open(&stage.context)?))?;
         Ok(stage)
     }
@@ -67,6 +77,7 @@ impl<In: Record, O: Operator<In>> Stage<In, O> {
             self.operator.process(batch, &mut self.out)?;
             self.out.send_pending()
         })?;
+        batch.times.clear();
         self.context.counters().add(records, self.out.take_sent());
         self.pace.observe(records, start.elapsed());
         self.room = self.pace.limit().min(self.out.input_room);
@@ -80,8 +91,9 @@ impl<In: Record, O: Operator<In>> Stage<In, O> {
     #[cold]
     fn step_in_parts(&mut self, batch: &mut Batch<In>) -> Result<(), Halt> {
         let (mut rest, mut part) = (batch.records.drain(..), Batch::default());
-        let mut flushed_at = Instant::now();
+        let (mut times, mut flushed_at) = (batch.times.drain(..), Instant::now());
         while rest.len() > 0 {
+            part.times.extend(times.by_ref().take(self.room));
             part.extend(rest.by_ref().take(self.room));
             self.step(&mut part)?;
             if flushed_at.elapsed() > self.context.config().flush_interval {
@@ -96,6 +108,12 @@ impl<In: Record, O: Operator<In>> Stage<In, O> {
 impl<In: Record, O: Operator<In>> Consumer<In> for Stage<In, O> {
     fn push(&mut self, batch: &mut Batch<In>) -> Result<(), Halt> {
         self.context.check_running()?;
+        if batch.is_empty() {
+            return Ok(());
+        }
+        if self.timing.reads_time && batch.times.is_empty() {
+            batch.times.resize(batch.len(), NO_TIME);
+        }
         if batch.len() <= self.room { self.step(batch) } else { self.step_in_parts(batch) }
     }
 
@@ -105,15 +123,29 @@ impl<In: Record, O: Operator<In>> Consumer<In> for Stage<In, O> {
 
     fn signal(&mut self, signal: Signal) -> Result<(), Halt> {
         self.context.check_running()?;
-        self.context.guard(|| {
-            match signal {
-                Signal::Flush => self.operator.flush()?,
-                Signal::End => {
-                    self.out.begin(Instant::now());
-                    self.operator.finish(&mut self.out)?;
-                }
+        let Self { operator, context, out, timing, .. } = self;
+        context.guard(|| {
+            if signal != Signal::Flush {
+                out.begin(Instant::now());
             }
-            self.out.signal(signal)
+            match signal {
+                Signal::Flush => operator.flush()?,
+                Signal::Watermark(watermark) if !timing.assigns_time => out.watermark = watermark,
+                Signal::End => {
+                    out.watermark = Timestamp::MAX;
+                    operator.finish(out)?;
+                }
+                _ => {}
+            }
+            if signal != Signal::End {
+                operator.observe(signal, out)?;
+            }
+            let goes_on = match signal {
+                Signal::Watermark(_) | Signal::Idle(_) => timing.emits_time && !timing.assigns_time,
+                Signal::Split(..) => timing.emits_splits,
+                Signal::Flush | Signal::Tick | Signal::Marker | Signal::End => true,
+            };
+            if goes_on { out.signal(signal) } else { out.send_pending() }
         })?;
         self.context.counters().add(0, self.out.take_sent());
         Ok(())

@@ -2,15 +2,19 @@
 
 use super::split::split_in_two;
 use super::transport::{Outlet, Parcel, Transport};
+use crate::chain::Signal;
 use crate::drain::Drain;
 use crate::vectorize::map_into;
-use crate::{Batch, Halt, Record, vectorized};
+use crate::{Batch, Halt, Record, Timestamp, vectorized};
 
 /// A sender fills this many full-size batches at most, however many channels it has.
 const FILLING_BATCHES: usize = 4;
 
 /// The size of a channel's batches until its receiver has said what it can take.
 const FIRST_BATCH: usize = 64;
+
+/// This many signals without records take the credit of one batch.
+const SIGNALS_PER_BATCH: usize = 8;
 
 /// Channels are chosen for this many records, and then the records are moved. Two tight loops
 /// beat one, and no user code runs while a record is half moved.
@@ -29,6 +33,7 @@ pub struct Channels<T> {
     /// What a receiver last asked for.
     room: usize,
     choices: Vec<usize>,
+    has_times: bool,
 }
 
 struct Lane<T> {
@@ -56,6 +61,7 @@ impl<T: Record> Channels<T> {
         let limit = FIRST_BATCH.min(share);
         Self {
             lanes: (0..count).map(|_| Lane { batch: Batch::default(), limit }).collect(),
+            has_times: outlet.context.timing().emits_time,
             transport: outlet.with_budget(batches.saturating_mul(share)),
             spare: Vec::new(),
             capacity,
@@ -88,6 +94,7 @@ impl<T: Record> Channels<T> {
     /// Sends all of `batch` to one channel. A large batch travels in its own buffer, uncopied.
     pub fn send_all(&mut self, channel: usize, batch: &mut Batch<T>) -> Result<(), Halt> {
         let count = self.count();
+        self.check_times(batch)?;
         let lane = self.lanes.get(channel).ok_or_else(|| no_such_channel(channel, count))?;
         if batch.len() > lane.free() {
             self.send(channel)?;
@@ -96,7 +103,7 @@ impl<T: Record> Channels<T> {
         if lane.batch.is_empty() {
             std::mem::swap(&mut lane.batch, batch);
         } else {
-            lane.batch.records.append(&mut batch.records);
+            lane.batch.append(batch);
         }
         if lane.batch.len() > lane.limit / 2 { self.send(channel) } else { Ok(()) }
     }
@@ -109,20 +116,29 @@ impl<T: Record> Channels<T> {
         // Giving the originals away saves a copy, but among many channels their large buffer would
         // stay in use for small batches.
         let copies = self.count() - usize::from(self.share == self.capacity);
+        self.check_times(batch)?;
         for channel in 0..copies {
-            let mut rest = batch.records();
-            while !rest.is_empty() {
+            let mut copied = 0;
+            while copied < batch.len() {
                 let lane = &mut self.lanes[channel];
-                let (part, later) = rest.split_at(lane.free().min(rest.len()));
-                lane.batch.records.extend_from_slice(part);
+                let end = batch.len().min(copied + lane.free());
+                lane.batch.extend_from(batch, copied..end);
                 self.send_if_full(channel)?;
-                rest = later;
+                copied = end;
             }
         }
         if copies < self.count() {
             return self.send_all(copies, batch);
         }
-        batch.records.clear();
+        batch.clear();
+        Ok(())
+    }
+
+    /// A selector that builds batches of its own cannot give them timestamps.
+    fn check_times(&self, batch: &Batch<T>) -> Result<(), Halt> {
+        if self.has_times && batch.times.len() != batch.len() {
+            return Err(Halt::Failed("parted records from their timestamps".into()));
+        }
         Ok(())
     }
 
@@ -141,11 +157,13 @@ impl<T: Record> Channels<T> {
             }
             self.send_all(0, batch)?;
         } else {
-            let mut records = batch.drain();
+            self.check_times(batch)?;
+            let (mut records, mut times) =
+                (Drain::of(&mut batch.records), Drain::of(&mut batch.times));
             while !records.rest().is_empty() {
                 let choices = &mut choices[..records.rest().len().min(CHUNK)];
                 choose(&records.rest()[..choices.len()], choices)?;
-                self.distribute(&mut records, choices)?;
+                self.distribute(&mut records, &mut times, choices)?;
             }
         }
         self.choices = choices;
@@ -153,7 +171,12 @@ impl<T: Record> Channels<T> {
     }
 
     /// Moves the next record to each channel of `choices`.
-    fn distribute(&mut self, records: &mut Drain<T>, mut choices: &[usize]) -> Result<(), Halt> {
+    fn distribute(
+        &mut self,
+        records: &mut Drain<T>,
+        times: &mut Drain<Timestamp>,
+        mut choices: &[usize],
+    ) -> Result<(), Halt> {
         while !choices.is_empty() {
             let moved = match &mut self.lanes[..] {
                 [first, second] => {
@@ -164,6 +187,9 @@ impl<T: Record> Channels<T> {
                 }
                 lanes => move_until_full(records, choices, lanes),
             };
+            if self.has_times {
+                deal_times(times.split_off(moved), &choices[..moved], &mut self.lanes);
+            }
             // Only the last move can have filled a lane.
             self.send_if_full(choices[moved - 1])?;
             choices = &choices[moved..];
@@ -176,9 +202,11 @@ impl<T: Record> Channels<T> {
     }
 
     fn send(&mut self, channel: usize) -> Result<(), Halt> {
-        if self.lanes[channel].batch.is_empty() {
-            return Ok(());
-        }
+        if self.lanes[channel].batch.is_empty() { Ok(()) } else { self.send_before(channel, None) }
+    }
+
+    /// Sends the lane's batch, even if it is empty, and `signal` behind it.
+    fn send_before(&mut self, channel: usize, signal: Option<Signal>) -> Result<(), Halt> {
         self.transport.wait_for_credit()?;
         for receipt in self.transport.receipts() {
             self.room = receipt.room.min(self.capacity);
@@ -190,9 +218,17 @@ impl<T: Record> Channels<T> {
         std::mem::swap(batch, &mut self.lanes[channel].batch);
         self.lanes[channel].batch.prepare(batch.len(), self.share);
         // A small batch costs as much as a full one, so that a slow receiver is sent little work.
-        let amount = batch.len().max(self.share);
-        self.transport.send(channel, parcel, amount);
+        let amount = match batch.len() {
+            0 => self.share.div_ceil(SIGNALS_PER_BATCH),
+            records => records.max(self.share),
+        };
+        self.transport.send(channel, parcel, signal, amount);
         Ok(())
+    }
+
+    /// Sends `signal` to every channel, behind the records so far.
+    pub(super) fn signal(&mut self, signal: Signal) -> Result<(), Halt> {
+        (0..self.count()).try_for_each(|channel| self.send_before(channel, Some(signal)))
     }
 
     pub(super) fn room(&self) -> usize {
@@ -229,6 +265,17 @@ fn move_until_full<T>(records: &mut Drain<T>, choices: &[usize], lanes: &mut [La
         lane.is_full()
     });
     filled_a_lane.map_or(choices.len(), |last| last + 1)
+}
+
+#[inline(never)]
+fn deal_times<T>(times: Drain<Timestamp>, choices: &[usize], lanes: &mut [Lane<T>]) {
+    if let [first, second] = lanes {
+        return split_in_two(times, choices, &mut first.batch.times, &mut second.batch.times);
+    }
+    choices
+        .iter()
+        .zip(times.rest())
+        .for_each(|(&channel, &it)| lanes[channel].batch.times.push(it));
 }
 
 #[cold]

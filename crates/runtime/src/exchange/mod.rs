@@ -4,6 +4,7 @@
 //! batches. The transport carries a batch to the receiver's inbox, and the empty buffer back.
 
 mod channels;
+mod inbox;
 mod partitioner;
 mod selector;
 mod selectors;
@@ -11,6 +12,7 @@ mod split;
 mod transport;
 
 pub use channels::Channels;
+pub(crate) use inbox::{Inbox, first_sender};
 pub use partitioner::Partitioner;
 pub use selector::{ChannelSelector, ChannelSetup};
-pub(crate) use transport::{Address, Doorbell, Inbox, Mail, Outlet, mailbox};
+pub(crate) use transport::{Address, Doorbell, Mail, Outlet, mailbox};

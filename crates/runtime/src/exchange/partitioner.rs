@@ -93,7 +93,10 @@ impl<T: Record> Consumer<T> for Writer<T> {
         self.site.guard(|| {
             self.selector.route(batch, &mut self.channels)?;
             match batch.len() {
-                0 => Ok(()),
+                0 => {
+                    batch.clear();
+                    Ok(())
+                }
                 left => Err(Halt::Failed(format!("left {left} records unrouted").into())),
             }
         })
@@ -106,7 +109,9 @@ impl<T: Record> Consumer<T> for Writer<T> {
     fn signal(&mut self, signal: Signal) -> Result<(), Halt> {
         match signal {
             Signal::Flush => self.channels.flush(),
+            Signal::Tick => Ok(()),
             Signal::End => self.channels.end(),
+            _ => self.channels.signal(signal),
         }
     }
 }

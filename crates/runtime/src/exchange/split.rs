@@ -45,7 +45,7 @@ mod tests {
     use crate::Batch;
 
     fn split<T>(records: Vec<T>, sides: &[usize]) -> [Vec<T>; 2] {
-        let (mut batch, mut first, mut second) = (Batch { records }, Vec::new(), Vec::new());
+        let (mut batch, mut first, mut second) = (Batch::from(records), Vec::new(), Vec::new());
         let mut drain = batch.drain();
         for sides in sides.chunks(2) {
             split_in_two(drain.split_off(sides.len()), sides, &mut first, &mut second);

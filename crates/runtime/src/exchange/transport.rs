@@ -10,13 +10,13 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::task::{Wake, Waker};
+use std::time::Duration;
 
 use crossbeam_channel::{Receiver, Sender};
 use crossbeam_utils::sync::{Parker, Unparker};
-use nutkin_plan::InputSide;
 
-use crate::chain::{Head, Inlet, Signal};
-use crate::{Context, Halt, Poll};
+use crate::chain::Signal;
+use crate::{Context, Halt};
 
 /// A `Batch` of the edge's record type.
 pub(super) type Parcel = Box<dyn Any + Send>;
@@ -54,16 +54,18 @@ impl Doorbell {
     pub(crate) fn wait(&self) {
         self.parker.park();
     }
+
+    pub(crate) fn wait_at_most(&self, timeout: Duration) {
+        self.parker.park_timeout(timeout);
+    }
 }
 
+/// `from` numbers the senders of all the receiver's edges together.
 pub(crate) enum Mail {
-    Records {
-        side: InputSide,
-        parcel: Parcel,
-        loan: Loan,
-    },
+    /// Records, perhaps none, and perhaps a signal that follows them.
+    Records { from: usize, parcel: Parcel, signal: Option<Signal>, loan: Loan },
     /// One channel has ended. A sender that fails sends none: it stops the job.
-    End,
+    End { from: usize },
 }
 
 /// Where the senders of all edges reach one subtask.
@@ -82,31 +84,6 @@ impl Address {
 pub(crate) fn mailbox(doorbell: &Doorbell) -> (Address, Receiver<Mail>) {
     let (mail, inbox) = crossbeam_channel::unbounded();
     (Address { mail, doorbell: doorbell.waker.clone() }, inbox)
-}
-
-/// The head of a chain that reads from other chains.
-pub(crate) struct Inbox {
-    pub(crate) mail: Receiver<Mail>,
-    pub(crate) open_channels: usize,
-    pub(crate) inlet: Box<dyn Inlet>,
-}
-
-impl Head for Inbox {
-    fn step(&mut self) -> Result<Poll, Halt> {
-        match self.mail.try_recv() {
-            Ok(Mail::Records { side, mut parcel, loan }) => {
-                let room = self.inlet.deliver(side, &mut *parcel)?;
-                loan.repay(parcel, room);
-            }
-            Ok(Mail::End) => self.open_channels -= 1,
-            Err(_) => return Ok(Poll::Pending),
-        }
-        Ok(if self.open_channels == 0 { Poll::Finished } else { Poll::More })
-    }
-
-    fn signal(&mut self, signal: Signal) -> Result<(), Halt> {
-        self.inlet.signal(signal)
-    }
 }
 
 /// One sender's credit on one edge, in records.
@@ -135,7 +112,7 @@ pub(super) struct Receipt {
 }
 
 impl Loan {
-    fn repay(self, parcel: Parcel, room: usize) {
+    pub(super) fn repay(self, parcel: Parcel, room: usize) {
         let Self { account, channel, amount } = self;
         // A sender that has finished needs no receipt.
         let _ = account.receipts.send(Receipt { channel, parcel, room });
@@ -152,7 +129,8 @@ pub(crate) struct Outlet {
     doorbell: Rc<Doorbell>,
     addresses: Arc<[Address]>,
     receivers: Range<usize>,
-    side: InputSide,
+    /// What its receivers call it.
+    from: usize,
 }
 
 impl Outlet {
@@ -161,9 +139,9 @@ impl Outlet {
         doorbell: Rc<Doorbell>,
         addresses: Arc<[Address]>,
         receivers: Range<usize>,
-        side: InputSide,
+        from: usize,
     ) -> Self {
-        Self { context, doorbell, addresses, receivers, side }
+        Self { context, doorbell, addresses, receivers, from }
     }
 
     pub(super) fn channels(&self) -> usize {
@@ -220,10 +198,21 @@ impl Transport {
 
     /// Sends a batch that uses up `amount` of the credit. Waking a thread costs as much as a batch
     /// does, so a receiver that sleeps is left to until half the budget waits, or until a `ring`.
-    pub(super) fn send(&mut self, channel: usize, parcel: Parcel, amount: usize) {
+    pub(super) fn send(
+        &mut self,
+        channel: usize,
+        parcel: Parcel,
+        signal: Option<Signal>,
+        amount: usize,
+    ) {
         self.account.owed.fetch_add(amount, Ordering::AcqRel);
         let loan = Loan { account: Arc::clone(&self.account), channel, amount };
-        self.addresses()[channel].post(Mail::Records { side: self.outlet.side, parcel, loan });
+        self.addresses()[channel].post(Mail::Records {
+            from: self.outlet.from,
+            parcel,
+            signal,
+            loan,
+        });
         self.unrung.push(channel);
         self.unrung_amount += amount;
         if self.unrung_amount >= self.account.resume_at {
@@ -240,7 +229,7 @@ impl Transport {
 
     pub(super) fn end(&self) {
         for address in self.addresses() {
-            address.post(Mail::End);
+            address.post(Mail::End { from: self.outlet.from });
             address.doorbell.wake_by_ref();
         }
     }

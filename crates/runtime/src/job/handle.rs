@@ -41,6 +41,13 @@ impl JobHandle {
         Some(self.job.wait(timeout)?.map(|run_time| JobResult::new(&self.job, run_time)))
     }
 
+    /// For a harness, which has cued a marker in every source: waits until it has passed everywhere.
+    #[doc(hidden)]
+    pub fn settle(&self) -> Result<(), Error> {
+        self.job.settle();
+        self.job.wait(Duration::ZERO).transpose().map(drop)
+    }
+
     /// Tells the job to stop, and returns at once. Nothing is emitted for the end of input, no sink
     /// commits, and [`wait`](Self::wait) gives [`Error::Cancelled`].
     ///

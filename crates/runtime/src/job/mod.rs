@@ -58,6 +58,7 @@ pub fn launch(
     let doorbells: Vec<_> = (0..subtasks).map(|_| Doorbell::new()).collect();
     let wakers = doorbells.iter().map(|doorbell| doorbell.waker().clone()).collect();
     let job = Arc::new(Job::new(name, graph, config, wakers));
+    job.config.clock.attach(&job);
     let (queue, unstarted) = crossbeam_channel::unbounded();
     for subtask in Wiring::subtasks(&job, blueprints, doorbells) {
         queue.send(subtask).expect("the receiver is alive");

@@ -7,11 +7,11 @@ use crossbeam_utils::CachePadded;
 
 use super::Job;
 use crate::accumulator::Accumulators;
-use crate::{Accumulator, Context};
+use crate::{Accumulator, Context, Timestamp};
 
 /// The counts of one subtask of one operator. Only that subtask writes them.
 #[derive(Default)]
-pub(crate) struct Counters(CachePadded<[AtomicU64; 2]>);
+pub(crate) struct Counters(CachePadded<[AtomicU64; 4]>);
 
 impl Counters {
     pub(super) fn for_subtasks(count: usize) -> Box<[Self]> {
@@ -19,20 +19,42 @@ impl Counters {
     }
 
     pub(crate) fn add(&self, records_in: usize, records_out: usize) {
-        for (counter, more) in self.0.iter().zip([records_in, records_out]) {
-            counter.store(counter.load(Relaxed) + more as u64, Relaxed);
-        }
+        self.raise(0, records_in as u64);
+        self.raise(1, records_out as u64);
+    }
+
+    /// Returns the new count.
+    fn raise(&self, counter: usize, more: u64) -> u64 {
+        let count = self.0[counter].load(Relaxed) + more;
+        self.0[counter].store(count, Relaxed);
+        count
     }
 
     pub(super) fn read(&self) -> SubtaskResult {
-        let [records_in, records_out] = self.0.each_ref().map(|counter| counter.load(Relaxed));
-        SubtaskResult { records_in, records_out }
+        let [records_in, records_out, late_records, leftover_records] =
+            self.0.each_ref().map(|counter| counter.load(Relaxed));
+        SubtaskResult { records_in, records_out, late_records, leftover_records }
     }
 }
 
 impl Context {
     pub(crate) fn counters(&self) -> &Counters {
         &self.job.counters[self.node.0][self.subtask]
+    }
+
+    /// Logs the first late record, and then each time their number has grown tenfold.
+    pub(crate) fn count_late(&self, records: u64, timestamp: Timestamp, watermark: Timestamp) {
+        let (count, operator) = (self.counters().raise(2, records), self.operator_name());
+        if (count - records).checked_ilog10() != count.checked_ilog10() {
+            tracing::warn!(operator, count, timestamp, watermark, "late records are left out");
+        }
+    }
+
+    pub(crate) fn count_leftover(&self, count: u64) {
+        if self.counters().raise(3, count) > 0 {
+            let operator = self.operator_name();
+            tracing::warn!(operator, count, "records in unfinished count windows are left out");
+        }
     }
 }
 
@@ -81,6 +103,17 @@ impl JobResult {
         Some(self.accumulators.get(name)?.downcast_ref::<parking_lot::Mutex<A>>()?.lock().clone())
     }
 
+    /// The records that came too late for a window or a join, in all operators together. They are
+    /// in no result, and on a side output only if the program asked for one.
+    pub fn late_records(&self) -> u64 {
+        self.operators.iter().map(OperatorResult::late_records).sum()
+    }
+
+    /// The records that were in unfinished count windows when the input ended, in all operators together.
+    pub fn leftover_records(&self) -> u64 {
+        self.operators.iter().flat_map(|it| &it.subtasks).map(|it| it.leftover_records).sum()
+    }
+
     /// The first operator called `name`, with or without the `Source: ` or `Sink: ` of plans.
     pub fn operator(&self, name: &str) -> Option<&OperatorResult> {
         let with_prefix =
@@ -111,6 +144,11 @@ impl OperatorResult {
     pub fn records_out(&self) -> u64 {
         self.subtasks.iter().map(|subtask| subtask.records_out).sum()
     }
+
+    /// The records that came too late for all its subtasks.
+    pub fn late_records(&self) -> u64 {
+        self.subtasks.iter().map(|subtask| subtask.late_records).sum()
+    }
 }
 
 /// The figures of one subtask in an [`OperatorResult`].
@@ -121,4 +159,8 @@ pub struct SubtaskResult {
     pub records_in: u64,
     /// The records that it emitted, each counted once however many copies a fork or broadcast made.
     pub records_out: u64,
+    /// The records that came too late for its windows or its join.
+    pub late_records: u64,
+    /// The records that were in its unfinished count windows when the input ended.
+    pub leftover_records: u64,
 }

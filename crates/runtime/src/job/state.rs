@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 use std::task::Waker;
 use std::time::{Duration, Instant};
 
@@ -13,8 +13,10 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 use super::result::Counters;
 use super::schedule::Schedule;
 use crate::accumulator::Accumulators;
+use crate::chain::Signal;
 use crate::storage::{Budget, Reservation};
-use crate::{Config, Error};
+use crate::time::NEVER;
+use crate::{Config, Context, Error, Halt};
 
 /// A sink that has finished, and waits for the end of the job. Dropping it closes it.
 pub(crate) trait Commit: Send {
@@ -39,6 +41,8 @@ pub(crate) struct Job {
     started: Instant,
     stopping: AtomicBool,
     doorbells: Vec<Waker>,
+    /// Per thread, the processing time at which it wants a tick.
+    pub(crate) alarms: Vec<AtomicI64>,
     progress: Mutex<Progress>,
     ended: Condvar,
 }
@@ -50,6 +54,8 @@ struct Progress {
     /// The sinks whose reader has gone away.
     unread: Vec<NodeId>,
     finished_sinks: Vec<(NodeId, Box<dyn Commit>)>,
+    /// How often a subtask has passed a marker on.
+    markers: usize,
     error: Option<Error>,
     run_time: Option<Duration>,
 }
@@ -65,6 +71,7 @@ impl Job {
             wanting: wanting.collect(),
             unread: Vec::new(),
             finished_sinks: Vec::new(),
+            markers: 0,
             error: None,
             run_time: None,
         };
@@ -83,6 +90,7 @@ impl Job {
             config,
             started: Instant::now(),
             stopping: AtomicBool::new(false),
+            alarms: doorbells.iter().map(|_| NEVER.into()).collect(),
             doorbells,
             progress: Mutex::new(progress),
             ended: Condvar::new(),
@@ -112,7 +120,7 @@ impl Job {
         self.ring_all();
     }
 
-    pub(super) fn ring_all(&self) {
+    pub(crate) fn ring_all(&self) {
         self.doorbells.iter().for_each(Waker::wake_by_ref);
     }
 
@@ -178,5 +186,27 @@ impl Job {
         let mut progress = self.progress.lock();
         self.ended.wait_while_for(&mut progress, |it| it.run_time.is_none(), timeout);
         progress.run_time.map(|run_time| progress.error.clone().map_or(Ok(run_time), Err))
+    }
+}
+
+impl Job {
+    /// Waits until every subtask has passed a marker on, or the job has ended.
+    pub(super) fn settle(&self) {
+        let (mut progress, subtasks) = (self.progress.lock(), self.doorbells.len());
+        self.ended.wait_while(&mut progress, |it| it.markers < subtasks && it.run_time.is_none());
+        progress.markers = 0;
+    }
+}
+
+impl Context {
+    /// Sends a marker down the chain, after all that the clock has made due.
+    pub(crate) fn pass_marker(
+        &self,
+        signal: impl FnMut(Signal) -> Result<(), Halt>,
+    ) -> Result<(), Halt> {
+        [Signal::Tick, Signal::Marker, Signal::Flush].into_iter().try_for_each(signal)?;
+        self.job.progress.lock().markers += 1;
+        self.job.ended.notify_all();
+        Ok(())
     }
 }

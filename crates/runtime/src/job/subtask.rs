@@ -11,7 +11,7 @@ use nutkin_plan::{EdgeId, NodeId};
 use super::Job;
 use crate::blueprint::Built;
 use crate::chain::{AnyConsumer, Head, Signal};
-use crate::exchange::{Address, Doorbell, Inbox, Mail, Outlet, mailbox};
+use crate::exchange::{Address, Doorbell, Inbox, Mail, Outlet, first_sender, mailbox};
 use crate::{Blueprint, BoxError, Context, Halt, Poll};
 
 /// What every subtask needs to build its chain. It holds the users' functions, so it is dropped
@@ -40,7 +40,8 @@ impl Wiring {
                 let (address, mail) = reads_channels.then(|| mailbox(&doorbell)).unzip();
                 inboxes.extend(address);
                 let superstep = usize::from(graph[head].in_loop.is_some());
-                let head = Context { job: Arc::clone(job), node: head, subtask, superstep };
+                let (job, thread) = (Arc::clone(job), parts.len());
+                let head = Context { job, node: head, subtask, superstep, thread };
                 parts.push((head, position, doorbell, mail));
             }
             addresses.insert(head, inboxes.into());
@@ -92,6 +93,10 @@ fn drive(chain: &mut dyn Head, head: &Context, doorbell: &Doorbell) -> Result<()
     let mut unflushed_since = None;
     loop {
         head.check_running()?;
+        if head.take_due_alarm() {
+            chain.signal(Signal::Tick)?;
+            unflushed_since.get_or_insert_with(Instant::now);
+        }
         let flush = match (chain.step()?, unflushed_since) {
             (Poll::Finished, _) => return chain.signal(Signal::End),
             (Poll::More, _) => {
@@ -101,7 +106,10 @@ fn drive(chain: &mut dyn Head, head: &Context, doorbell: &Doorbell) -> Result<()
             // Flushing may wait for credit and use up a ring, so the input is polled again after it.
             (Poll::Pending, Some(_)) => true,
             (Poll::Pending, None) => {
-                doorbell.wait();
+                match head.time_to_alarm() {
+                    Some(timeout) => doorbell.wait_at_most(timeout),
+                    None => doorbell.wait(),
+                }
                 false
             }
         };
@@ -150,7 +158,7 @@ impl ChainBuilder {
         Ok(match (self.operator(self.head.node)?, mail) {
             (Built::Source(source), None) => source,
             (Built::Operator(inlet), Some(mail)) => {
-                Box::new(Inbox { mail, open_channels: self.channels_in(), inlet })
+                Box::new(Inbox::open(mail, inlet, self.head.clone())?)
             }
             _ => unreachable!("a chain has an inbox unless it starts at a source"),
         })
@@ -159,8 +167,10 @@ impl ChainBuilder {
     /// Builds `node` after all that follows it, so an operator opens after its consumers.
     fn operator(&self, node: NodeId) -> Result<Built, Halt> {
         let graph = self.head.job.graph.stream_graph();
-        let consumers = graph.pipelined(graph.outputs(node)).map(|edge| self.consumer(edge));
-        let consumers = consumers.collect::<Result<_, _>>()?;
+        let consumers = graph
+            .pipelined(graph.outputs(node))
+            .map(|edge| Ok((graph[edge].side_output, self.consumer(edge)?)));
+        let consumers = consumers.collect::<Result<_, Halt>>()?;
         self.blueprint(node).build(self.context(node), self.doorbell.waker(), consumers)
     }
 
@@ -174,19 +184,9 @@ impl ChainBuilder {
         let receivers =
             edge.ship.receivers_of(self.head.subtask, self.head.parallelism(), addresses.len());
         let doorbell = Rc::clone(&self.doorbell);
-        let outlet =
-            Outlet::new(self.context(edge.from), doorbell, addresses, receivers, edge.side);
+        let from = first_sender(job.stream_graph(), id) + self.head.subtask;
+        let outlet = Outlet::new(self.context(edge.from), doorbell, addresses, receivers, from);
         self.blueprint(edge.to).partitioners[edge.input].connect(id, outlet)
-    }
-
-    fn channels_in(&self) -> usize {
-        let graph = self.head.job.graph.stream_graph();
-        let (me, receivers) = (self.head.subtask, self.head.parallelism());
-        let channels = graph.pipelined(graph.inputs(self.head.node)).map(|edge| {
-            let (ship, senders) = (graph[edge].ship, graph[graph[edge].from].parallelism());
-            (0..senders).filter(|&s| ship.receivers_of(s, senders, receivers).contains(&me)).count()
-        });
-        channels.sum()
     }
 
     fn blueprint(&self, node: NodeId) -> &Blueprint {

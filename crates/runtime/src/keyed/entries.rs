@@ -8,38 +8,50 @@ use std::ops::{Index, IndexMut};
 const SEGMENT: usize = 1 << 11;
 
 /// Every segment but the last is full, and none is empty.
-pub(super) struct Entries<E>(Vec<Vec<E>>);
+#[derive(Clone)]
+pub(crate) struct Entries<E>(Vec<Vec<E>>);
 
 impl<E> Entries<E> {
-    pub(super) fn new() -> Self {
+    pub(crate) fn new() -> Self {
         Self(Vec::new())
     }
 
-    pub(super) fn len(&self) -> usize {
+    #[inline]
+    pub(crate) fn len(&self) -> usize {
         self.0.split_last().map_or(0, |(last, full)| full.len() * SEGMENT + last.len())
     }
 
     /// Whether the entries are too many to stay in the cache.
     #[inline(always)]
-    pub(super) fn is_large(&self) -> bool {
+    pub(crate) fn is_large(&self) -> bool {
         self.0.len() > 8
     }
 
     #[inline(always)]
-    pub(super) fn get(&self, index: usize) -> Option<&E> {
+    pub(crate) fn get(&self, index: usize) -> Option<&E> {
         self.0.get(index / SEGMENT)?.get(index % SEGMENT)
     }
 
-    pub(super) fn push(&mut self, entry: E) {
+    #[inline(always)]
+    pub(crate) fn get_mut(&mut self, index: usize) -> Option<&mut E> {
+        self.0.get_mut(index / SEGMENT)?.get_mut(index % SEGMENT)
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &E> {
+        self.0.iter().flatten()
+    }
+
+    #[inline]
+    pub(crate) fn push(&mut self, entry: E) {
         match self.0.last_mut() {
             Some(last) if last.len() < SEGMENT => last.push(entry),
             Some(_) => self.0.push_mut(Vec::with_capacity(SEGMENT)).push(entry),
-            None => self.0.push(vec![entry]),
+            None => self.0 = vec![vec![entry]],
         }
     }
 
     /// Drops an entry, and puts the last one in its place.
-    pub(super) fn swap_remove(&mut self, index: usize) {
+    pub(crate) fn swap_remove(&mut self, index: usize) {
         let last = self.0.last_mut().and_then(Vec::pop).expect("there is an entry to remove");
         self.0.pop_if(|segment| segment.is_empty());
         if index < self.len() {
@@ -48,7 +60,7 @@ impl<E> Entries<E> {
     }
 
     /// Takes all the entries out, and frees each segment as it is passed.
-    pub(super) fn drain(&mut self) -> impl Iterator<Item = E> + use<E> {
+    pub(crate) fn drain(&mut self) -> impl Iterator<Item = E> + use<E> {
         std::mem::take(&mut self.0).into_iter().flatten()
     }
 }

@@ -22,6 +22,7 @@ pub(crate) fn routing_hash<K: ?Sized + Hash>(key: &K) -> u32 {
     ROUTING.hash(key)
 }
 
+#[derive(Clone)]
 pub(crate) struct KeyHasher {
     general: RandomState,
     offset: u64,
@@ -31,7 +32,7 @@ pub(crate) struct KeyHasher {
 }
 
 impl KeyHasher {
-    pub(super) fn random() -> Self {
+    pub(crate) fn random() -> Self {
         let general = RandomState::new();
         Self { offset: general.hash_one(0), multiplier: general.hash_one(1) | 1, general }
     }

@@ -13,6 +13,8 @@ const WINDOW: usize = 8;
 /// A small table keeps this many slots per entry, so that nearly every entry is in the first slot of
 /// its probe. From `DENSE_SLOTS` on, memory matters more, and it fills up to two thirds.
 const SPARSE: usize = 16;
+/// Tables that are many or short-lived keep only this many.
+const COMPACT: usize = 4;
 const DENSE_SLOTS: usize = 1 << 17;
 const FIRST_SLOTS: usize = 1 << 8;
 
@@ -33,11 +35,24 @@ fn entry_in(slot: Slot) -> u32 {
 }
 
 /// A power of two of slots. A probe starts at the top bits of the hash, and goes on slot by slot.
-pub(super) struct Slots(Vec<Slot>);
+#[derive(Clone)]
+pub(super) struct Slots(Vec<Slot>, PerEntry);
+
+/// The least number of slots per entry while the table is small.
+type PerEntry = usize;
 
 impl Slots {
-    pub(super) fn new() -> Self {
-        Self(vec![0; FIRST_SLOTS])
+    pub(super) fn sparse() -> Self {
+        Self(vec![0; FIRST_SLOTS], SPARSE)
+    }
+
+    pub(super) fn compact(entries: usize) -> Self {
+        let slots = (entries.max(1) * COMPACT).min(DENSE_SLOTS.max(entries / 2 * 3));
+        Self(vec![0; slots.next_power_of_two()], COMPACT)
+    }
+
+    pub(super) fn emptied(&self) -> Self {
+        if self.1 == SPARSE { Self::sparse() } else { Self::compact(0) }
     }
 
     pub(super) fn bytes(&self) -> usize {
@@ -95,14 +110,26 @@ impl Slots {
     #[inline]
     pub(super) fn insert(&mut self, hash: u32, entry: usize) {
         let slots = self.0.len();
-        let (limit, growth) =
-            if slots < DENSE_SLOTS { (slots / SPARSE, 8) } else { (slots / 3 * 2, 2) };
+        let (limit, growth) = if slots < DENSE_SLOTS {
+            (slots >> self.1.ilog2(), self.1 / 2)
+        } else {
+            (slots / 3 * 2, 2)
+        };
         if entry >= limit {
-            self.grow(growth);
+            self.resize(slots * growth);
         }
         self.place(slot(hash, entry));
     }
 
+    /// Gives memory back if it has far more than `entries` need.
+    #[inline]
+    pub(super) fn shrink_for(&mut self, entries: usize) {
+        if self.0.len() > DENSE_SLOTS && entries < self.0.len() / 16 {
+            self.resize(DENSE_SLOTS.max(self.0.len() / 4));
+        }
+    }
+
+    #[inline]
     pub(super) fn remove(&mut self, hash: u32, entry: usize) {
         let mut hole = self.position_of(hash, entry);
         // Close the hole, so that no probe ends before it has passed all its slots.
@@ -118,6 +145,7 @@ impl Slots {
         self.0[hole] = 0;
     }
 
+    #[inline]
     pub(super) fn renumber(&mut self, hash: u32, from: usize, to: usize) {
         let at = self.position_of(hash, from);
         self.0[at] = slot(hash, to);
@@ -133,6 +161,7 @@ impl Slots {
         (at + 1) & (self.0.len() - 1)
     }
 
+    #[inline]
     fn position_of(&self, hash: u32, entry: usize) -> usize {
         let mut at = self.home(hash);
         while self.0[at] != slot(hash, entry) {
@@ -153,10 +182,9 @@ impl Slots {
 
     /// Slots lie nearly in the order of their hashes, so this reads and writes memory in sequence.
     #[cold]
-    fn grow(&mut self, factor: usize) {
-        assert!(self.0.len() < 1 << 31, "a subtask holds at most 1.4 billion keys");
-        let larger = vec![0; self.0.len() * factor];
-        let old = std::mem::replace(&mut self.0, larger);
+    fn resize(&mut self, slots: usize) {
+        assert!(slots <= 1 << 31, "a subtask holds at most 1.4 billion keys");
+        let old = std::mem::replace(&mut self.0, vec![0; slots]);
         old.into_iter().filter(|&slot| slot != 0).for_each(|slot| self.place(slot));
     }
 }

@@ -9,37 +9,27 @@
 
 use std::borrow::Borrow;
 use std::hash::Hash;
+use std::ops::Deref;
 
-use super::KeySelector;
-use super::entries::Entries;
-use super::hash::KeyHasher;
-use super::prefetch::prefetch;
-use super::slots::Slots;
-use crate::vectorize::map_into;
+use super::rows::LOOKAHEAD;
+use super::{KeyHasher, KeySelector, Probes, Rows};
 
-/// How many records ahead an entry is fetched.
-const LOOKAHEAD: usize = 64;
-
+#[derive(Clone)]
 pub(crate) struct Table<K, V> {
-    entries: Entries<(K, V)>,
-    slots: Slots,
+    rows: Rows<K, V>,
     hasher: KeyHasher,
     probes: Probes,
 }
 
-/// What is known of the keys of a batch before they are compared.
-#[derive(Default)]
-pub(crate) struct Probes {
-    /// Per record, the hash of its key.
-    hashes: Vec<u32>,
-    /// Per record, the entry that its key probably had when the batch began.
-    guesses: Vec<u32>,
-}
-
 impl<K: Hash + Eq, V> Table<K, V> {
+    /// A table for keys that stay.
     pub(crate) fn new() -> Self {
-        let (slots, hasher) = (Slots::new(), KeyHasher::random());
-        Self { entries: Entries::new(), slots, hasher, probes: Probes::default() }
+        Self { rows: Rows::sparse(), hasher: KeyHasher::random(), probes: Probes::default() }
+    }
+
+    /// A table for keys that come and go, with [`begin_churning`](Self::begin_churning).
+    pub(crate) fn churning() -> Self {
+        Self { rows: Rows::compact(0), hasher: KeyHasher::random(), probes: Probes::default() }
     }
 
     /// Its size, without the heap memory of keys and values.
@@ -47,16 +37,23 @@ impl<K: Hash + Eq, V> Table<K, V> {
         self.len() * size_of::<(K, V)>() + self.slots.bytes()
     }
 
-    pub(crate) fn entry(&self, entry: usize) -> &(K, V) {
-        &self.entries[entry]
+    #[inline(always)]
+    pub(crate) fn entry_mut(&mut self, entry: usize) -> (&K, &mut V) {
+        self.rows.entry_mut(entry)
     }
 
     pub(crate) fn value_mut(&mut self, entry: usize) -> &mut V {
-        &mut self.entries[entry].1
+        self.rows.entry_mut(entry).1
     }
 
-    pub(crate) fn len(&self) -> usize {
-        self.entries.len()
+    #[inline(always)]
+    pub(crate) fn hash<Q: ?Sized + Hash>(&self, key: &Q) -> u32 {
+        self.hasher.hash(key)
+    }
+
+    #[inline(always)]
+    pub(crate) fn hash_at(&self, position: usize) -> u32 {
+        self.probes.hash_at(position)
     }
 
     /// Starts a batch. Until the next one, a key is given together with the `position` of its record
@@ -69,22 +66,47 @@ impl<K: Hash + Eq, V> Table<K, V> {
 
     /// Starts a batch for [`get`](Self::get), in a table that other threads may be reading.
     pub(crate) fn prepare<T>(&self, probes: &mut Probes, records: &[T], key: &impl KeySelector<T>) {
-        probes.hashes.resize(records.len(), 0);
-        let hasher = &self.hasher;
-        map_into(
-            records,
-            &mut probes.hashes,
-            #[inline(always)]
-            |record| {
-                key.with_key(
-                    record,
-                    #[inline(always)]
-                    |key| hasher.hash(key),
-                )
-            },
-        );
-        probes.guesses.resize(records.len() + LOOKAHEAD, 0);
-        self.slots.guess_each(self.len(), &probes.hashes, &mut probes.guesses);
+        probes.hash(&self.hasher, records, key);
+        self.rows.guess(probes);
+    }
+
+    /// Starts a batch for [`enter`](Self::enter).
+    pub(crate) fn begin_churning<T>(&mut self, records: &[T], key: &impl KeySelector<T>) {
+        self.probes.hash(&self.hasher, records, key);
+        self.rows.guess_if_large(&mut self.probes);
+    }
+
+    /// The entry for `key`, which is added with the default value if it is new.
+    #[inline(always)]
+    pub(crate) fn enter<Q>(&mut self, position: usize, key: &Q) -> usize
+    where
+        Q: ?Sized + Eq + ToOwned<Owned = K>,
+        K: Borrow<Q>,
+        V: Default,
+    {
+        match self.rows.locate(&self.probes, position, key) {
+            Some(entry) => entry,
+            None => self.rows.insert(self.hash_at(position), key.to_owned(), V::default()),
+        }
+    }
+
+    /// Like `enter`, outside a batch.
+    #[inline]
+    pub(crate) fn enter_owned(&mut self, hash: u32, key: K) -> usize
+    where
+        V: Default,
+    {
+        match self.rows.probe(hash, &key) {
+            Some(entry) => entry,
+            None => self.rows.insert(hash, key, V::default()),
+        }
+    }
+
+    /// The entry that a record some way after `position` will probably find, in a large table.
+    #[inline(always)]
+    pub(crate) fn upcoming_entry(&self, position: usize) -> Option<usize> {
+        let guess = self.probes.guesses.get(position + LOOKAHEAD / 2).filter(|_| self.is_large());
+        guess.map(|&guess| guess as usize)
     }
 
     /// Like `find`, with the caller's own `probes`.
@@ -100,7 +122,7 @@ impl<K: Hash + Eq, V> Table<K, V> {
     {
         match self.right_guess(probes, position, key) {
             Some(entry) => Some((entry, &self.entries[entry].1)),
-            None => self.probe(probes, position, key).map(|entry| (entry, &self.entries[entry].1)),
+            None => self.search(probes, position, key).map(|entry| (entry, &self.entries[entry].1)),
         }
     }
 
@@ -122,10 +144,10 @@ impl<K: Hash + Eq, V> Table<K, V> {
         K: Borrow<Q>,
     {
         match self.right_guess(&self.probes, position, key) {
-            Some(entry) => Some((entry, &mut self.entries[entry].1)),
+            Some(entry) => Some((entry, &mut self.rows.entries[entry].1)),
             None => self
-                .probe(&self.probes, position, key)
-                .map(|entry| (entry, &mut self.entries[entry].1)),
+                .search(&self.probes, position, key)
+                .map(|entry| (entry, &mut self.rows.entries[entry].1)),
         }
     }
 
@@ -142,10 +164,10 @@ impl<K: Hash + Eq, V> Table<K, V> {
         K: Borrow<Q>,
     {
         if let Some(entry) = self.right_guess(&self.probes, position, key) {
-            return (entry, &mut self.entries[entry].1);
+            return (entry, &mut self.rows.entries[entry].1);
         }
-        match self.probe(&self.probes, position, key) {
-            Some(entry) => (entry, &mut self.entries[entry].1),
+        match self.search(&self.probes, position, key) {
+            Some(entry) => (entry, &mut self.rows.entries[entry].1),
             None => self.insert(position, key.to_owned(), first()),
         }
     }
@@ -153,64 +175,37 @@ impl<K: Hash + Eq, V> Table<K, V> {
     /// Adds a key that was not found.
     #[inline(never)]
     pub(crate) fn insert(&mut self, position: usize, key: K, value: V) -> (usize, &mut V) {
-        let entry = self.entries.len();
-        self.slots.insert(self.probes.hashes[position], entry);
-        self.entries.push((key, value));
-        (entry, &mut self.entries[entry].1)
-    }
-
-    #[inline(always)]
-    fn right_guess<Q: ?Sized + Eq>(
-        &self,
-        probes: &Probes,
-        position: usize,
-        key: &Q,
-    ) -> Option<usize>
-    where
-        K: Borrow<Q>,
-    {
-        let later = probes.guesses[position + LOOKAHEAD] as usize;
-        let guess = probes.guesses[position] as usize;
-        if self.entries.is_large() {
-            self.prefetch(probes, position + LOOKAHEAD, later);
-        }
-        (self.entries.get(guess)?.0.borrow() == key).then_some(guess)
-    }
-
-    /// Fetches the guessed entry, or for a key that seems new, the slots that it will probe.
-    #[inline(always)]
-    fn prefetch(&self, probes: &Probes, position: usize, guess: usize) {
-        match (self.entries.get(guess), probes.hashes.get(position)) {
-            (Some(entry), _) => prefetch(entry),
-            (None, Some(&hash)) => self.slots.prefetch(hash),
-            (None, None) => {}
-        }
+        let entry = self.rows.insert(self.probes.hashes[position], key, value);
+        (entry, &mut self.rows.entries[entry].1)
     }
 
     #[cold]
     #[inline(never)]
-    fn probe<Q: ?Sized + Eq>(&self, probes: &Probes, position: usize, key: &Q) -> Option<usize>
+    fn search<Q: ?Sized + Eq>(&self, probes: &Probes, position: usize, key: &Q) -> Option<usize>
     where
         K: Borrow<Q>,
     {
-        self.slots
-            .entries_with(probes.hashes[position])
-            .find(|&it| self.entries[it].0.borrow() == key)
+        self.rows.probe(probes.hashes[position], key)
     }
 
-    /// Removes the entry that was found for `position`. The last entry takes its index.
-    pub(crate) fn remove(&mut self, position: usize, entry: usize) {
-        self.slots.remove(self.probes.hashes[position], entry);
-        self.entries.swap_remove(entry);
-        if let Some((moved, _)) = self.entries.get(entry) {
-            self.slots.renumber(self.hasher.hash(moved), self.entries.len(), entry);
-        }
+    /// Removes an entry, whose key has `hash`. The last entry takes its number.
+    #[inline]
+    pub(crate) fn remove(&mut self, hash: u32, entry: usize) {
+        self.rows.remove(&self.hasher, hash, entry);
     }
 
     /// Takes all the entries out, in order of insertion.
     pub(crate) fn drain(&mut self) -> impl Iterator<Item = (K, V)> + use<K, V> {
-        self.slots = Slots::new();
-        self.entries.drain()
+        self.rows.slots = self.rows.slots.emptied();
+        self.rows.entries.drain()
+    }
+}
+
+impl<K, V> Deref for Table<K, V> {
+    type Target = Rows<K, V>;
+
+    fn deref(&self) -> &Rows<K, V> {
+        &self.rows
     }
 }
 
@@ -246,7 +241,7 @@ mod tests {
                     *value += 1;
                     *expected += 1;
                     if rng.u8(..4) == 0 {
-                        table.remove(position, entry);
+                        table.remove(table.hash_at(position), entry);
                         model.remove(key);
                     }
                 }

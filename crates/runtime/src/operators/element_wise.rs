@@ -22,6 +22,7 @@ impl<T, U: Record, F: Fn(T) -> U + 'static> Operator<T> for Map<U, F> {
     const PASSES_BATCHES: bool = true;
 
     fn process(&mut self, batch: &mut Batch<T>, out: &mut Output<U>) -> Result<(), Halt> {
+        std::mem::swap(&mut self.mapped.times, &mut batch.times);
         let (mut records, function, context) = (batch.drain(), &*self.function, out.context());
         vectorized::<(T, U), _, _>(
             &mut self.mapped,
@@ -46,7 +47,20 @@ impl<T: Record, F: Fn(&T) -> bool + 'static> Operator<T> for Filter<F> {
 
     fn process(&mut self, batch: &mut Batch<T>, out: &mut Output<T>) -> Result<(), Halt> {
         let (keep, context) = (&*self.0, out.context());
-        batch.records.retain(|record| !context.is_stopping() && keep(record));
+        let keep = |record: &T| !context.is_stopping() && keep(record);
+        let Batch { records, times } = batch;
+        if times.is_empty() {
+            records.retain(keep);
+        } else {
+            let (mut read, mut kept) = (0, 0);
+            records.retain(|record| {
+                let is_kept = keep(record);
+                times[kept] = times[read];
+                (read, kept) = (read + 1, kept + usize::from(is_kept));
+                is_kept
+            });
+            times.truncate(kept);
+        }
         out.push(batch)
     }
 }
@@ -63,7 +77,10 @@ where
 
     fn process(&mut self, batch: &mut Batch<T>, out: &mut Output<I::Item>) -> Result<(), Halt> {
         let (function, context) = (&*self.0, out.context().clone());
-        batch.drain().try_each(&context, |record| {
+        let ((records, times), mut position) = (batch.drain_timed(), 0);
+        records.try_each(&context, |record| {
+            out.stamp_like(times, position);
+            position += 1;
             function(record)?.into_iter().try_for_each(|it| out.emit(it))
         })
     }

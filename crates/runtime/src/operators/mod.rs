@@ -2,12 +2,14 @@
 
 mod aggregate;
 mod element_wise;
+mod interval_join;
 mod process;
 mod rolling;
 mod sink;
 
 pub use aggregate::{AggregateFunction, Combine, Merge, PairKey};
 pub use element_wise::{Filter, FlatMap, Map};
+pub use interval_join::{IntervalJoin, IntervalJoinSpec};
 pub use process::{Process, ProcessFunction};
 pub use rolling::{MapWithState, Reduce, Sum, Summable};
 pub use sink::{ReaderGone, Sink, SinkOperator};

@@ -61,9 +61,7 @@ impl<T, P: ProcessFunction<T>> Operator<T> for Process<P> {
     }
 
     fn process(&mut self, batch: &mut Batch<T>, out: &mut Output<P::Out>) -> Result<(), Halt> {
-        let context = out.context().clone();
-        let mut out = Collector::new(out);
-        batch.drain().try_each(&context, |record| Ok(self.0.process(record, &mut out)?))
+        Collector::for_each(batch, out, |record, out| self.0.process(record, out))
     }
 
     fn finish(&mut self, out: &mut Output<P::Out>) -> Result<(), Halt> {

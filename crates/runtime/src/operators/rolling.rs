@@ -43,8 +43,9 @@ where
 
     fn process(&mut self, batch: &mut Batch<T>, out: &mut Output<T>) -> Result<(), Halt> {
         let (key, reduce, table) = self.0.begin(batch);
-        let mut records = batch.drain();
+        let (mut records, times) = batch.drain_timed();
         for position in 0..records.rest().len() {
+            out.stamp_like(times, position);
             let found = key.with_key(&records.rest()[0], |key| table.find(position, key));
             let total = match found {
                 Some((_, total)) => reduce(total, records.take()).map(|()| total)?,
@@ -148,14 +149,15 @@ where
 
     fn process(&mut self, batch: &mut Batch<T>, out: &mut Output<U>) -> Result<(), Halt> {
         let (key, map, table) = self.keyed.begin(batch);
-        let mut records = batch.drain();
+        let (mut records, times) = batch.drain_timed();
         for position in 0..records.rest().len() {
+            out.stamp_like(times, position);
             let record = &records.rest()[0];
             let mapped;
             if let Some((entry, state)) = key.with_key(record, |key| table.find(position, key)) {
                 mapped = map(state, records.take())?;
                 if state.is_none() {
-                    table.remove(position, entry);
+                    table.remove(table.hash_at(position), entry);
                 }
             } else {
                 key.with_key(record, |key| match &mut self.spare_key {

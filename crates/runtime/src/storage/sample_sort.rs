@@ -33,7 +33,7 @@ pub(super) fn sort<T: Send>(
     let mut choices = Vec::new();
     for records in chunks {
         find_ranges(&records, &bounds, compare, &mut choices);
-        for (&choice, record) in choices.iter().zip(Batch { records }.drain().into_records()) {
+        for (&choice, record) in choices.iter().zip(Batch::from(records).drain().into_records()) {
             let range = &mut ranges[choice];
             if range.len() == range.capacity() {
                 range.reserve_exact(

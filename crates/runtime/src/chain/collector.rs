@@ -1,0 +1,85 @@
+//! The output of a user's function.
+
+use std::time::{Duration, Instant};
+
+use super::{Output, OutputTag};
+use crate::{Batch, BoxError, Halt, Record, Timestamp};
+
+/// How long a function may go on emitting after its job has stopped.
+const GRACE: Duration = Duration::from_millis(100);
+
+/// Takes the records that a function emits.
+///
+/// ```
+/// # use nutkin_runtime::Collector;
+/// fn split(line: String, out: &mut Collector<String>) {
+///     for word in line.split_whitespace() {
+///         out.collect(word.to_owned());
+///     }
+/// }
+/// ```
+pub struct Collector<'a, T> {
+    out: &'a mut Output<T>,
+    stopped_at: Option<Instant>,
+}
+
+impl<'a, T: Record> Collector<'a, T> {
+    pub(crate) fn new(out: &'a mut Output<T>) -> Self {
+        Self { out, stopped_at: None }
+    }
+
+    /// Calls `function` on each record of `batch`. What it collects gets that record's timestamp.
+    #[inline(always)]
+    pub(crate) fn for_each<In>(
+        batch: &mut Batch<In>,
+        out: &'a mut Output<T>,
+        mut function: impl FnMut(In, &mut Self) -> Result<(), BoxError>,
+    ) -> Result<(), Halt> {
+        let (context, mut collector) = (out.context().clone(), Self::new(out));
+        let ((records, times), mut position) = (batch.drain_timed(), 0);
+        records.try_each(&context, |record| {
+            collector.out.stamp_like(times, position);
+            position += 1;
+            Ok(function(record, &mut collector)?)
+        })
+    }
+
+    /// Emits a record, and waits while the consumers are behind.
+    ///
+    /// Once the job has failed or is cancelled, records are dropped. A function that is still
+    /// emitting 100 ms later is unwound from here, so that an endless loop cannot hold the job.
+    #[inline]
+    pub fn collect(&mut self, record: T) {
+        if self.out.emit(record).is_err() {
+            self.unwind_if_overdue();
+        }
+    }
+
+    /// Emits a record to the side output `tag`, with the same timestamp as the main output's. If the
+    /// job does not read that side output, the record is dropped. See [`OutputTag`].
+    pub fn side_output<U: Record>(&mut self, tag: OutputTag<U>, record: U) {
+        if let Err(halt) = self.out.emit_aside(tag, record) {
+            self.out.context().report(halt);
+            self.unwind_if_overdue();
+        }
+    }
+
+    /// The timestamp that emitted records get: that of the record, timer or window at hand. It is
+    /// `None` in a stream without timestamps.
+    pub fn timestamp(&self) -> Option<Timestamp> {
+        self.out.timestamp()
+    }
+
+    /// The operator's watermark: `i64::MIN` before the first, and `i64::MAX` once the input has ended.
+    pub fn watermark(&self) -> Timestamp {
+        self.out.watermark
+    }
+
+    #[cold]
+    fn unwind_if_overdue(&mut self) {
+        let overdue = self.stopped_at.get_or_insert_with(Instant::now).elapsed() > GRACE;
+        if overdue && cfg!(panic = "unwind") && !std::thread::panicking() {
+            std::panic::resume_unwind(Box::new(Halt::Stopped));
+        }
+    }
+}
