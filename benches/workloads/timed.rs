@@ -7,7 +7,9 @@ use nutkin::{
     State, StreamEnvironment, TimeWindows, ValueState, WatermarkStrategy, Windowed,
 };
 
-use crate::peers::timed::{self, Address, Event, Q5_SLIDE, SESSION_GAP, SLIDE, WINDOW, digest};
+use crate::peers::timed::{
+    self, Address, Bid, Event, Q5_SLIDE, SESSION_GAP, SLIDE, WINDOW, digest,
+};
 use crate::peers::{Run, Word};
 use crate::sum;
 
@@ -27,16 +29,20 @@ pub fn build(env: &StreamEnvironment, run: &Run) {
 
     let shares = run.events.clone();
     let events = env.from_parallel_iter(move |it| shares[it.subtask_index()]);
-    let bids = |events: DataStream<&'static Event>| {
-        ascending(events.filter_map(timed::bid), |it| it.date_time)
-    };
     let tumbling = TimeWindows::tumbling(millis(WINDOW));
     match run.workload.as_str() {
         "q1" => sum(events.filter_map(timed::q1), digest),
         "q2" => sum(events.filter_map(timed::q2), digest),
         "q3" => {
-            let persons = events.clone().filter_map(timed::q3_person).key_by(|it| it.0);
-            let auctions = events.filter_map(timed::q3_auction).key_by(|it| it.0);
+            // As on the peers, one pass over the events picks both.
+            let pick = |event| {
+                timed::q3_person(event)
+                    .map(Either::Left)
+                    .or(timed::q3_auction(event).map(Either::Right))
+            };
+            let picked = events.filter_map(pick);
+            let persons = picked.clone().filter_map(Either::left).key_by(|it| it.0);
+            let auctions = picked.filter_map(Either::right).key_by(|it| it.0);
             let joined = persons.connect(auctions).keyed_process(|states| SellerJoin {
                 address: states.value("address"),
                 waiting: states.list("waiting auctions"),
@@ -44,22 +50,27 @@ pub fn build(env: &StreamEnvironment, run: &Run) {
             sum(joined, |(address, auction)| timed::q3_digest(&address, auction));
         }
         "q5" => {
-            let counts = bids(events)
-                .key_by(|bid| bid.auction as u64)
+            let counts = bids(events, |bid| bid.auction as u64)
+                .key_by(|bid| bid.1)
                 .window(TimeWindows::sliding(millis(WINDOW), millis(Q5_SLIDE)))
                 .count();
             let hottest =
                 highest(counts, TimeWindows::tumbling(millis(Q5_SLIDE)), |it| (it.value, it.key));
             sum(hottest, |it| digest([it.window.end as u64, it.value.0, it.value.1]));
         }
-        "q7" => sum(highest(bids(events), tumbling, timed::q7_rank), |it| {
+        "q7" => sum(highest(bids(events, timed::q7_rank), tumbling, |bid| bid.1), |it| {
             digest([it.window.end as u64, it.value.0, it.value.1, it.value.2])
         }),
         "q8" => {
-            let persons = ascending(events.clone().filter_map(timed::person), |it| it.date_time);
-            let auctions = ascending(events.filter_map(timed::auction), |it| it.date_time);
-            let persons = persons.map(|it| (it.id as u64, Word::new(&it.name))).key_by(|it| it.0);
-            let sellers = auctions.map(|it| it.seller as u64).key_by(|seller| *seller);
+            let mention = |event| {
+                let person =
+                    timed::person(event).map(|it| (it.date_time, it.id, Some(Word::new(&it.name))));
+                person.or(timed::auction(event).map(|it| (it.date_time, it.seller, None)))
+            };
+            let mentions = ascending(events.filter_map(mention), |it| it.0);
+            let persons = mentions.clone().filter_map(|(_, id, name)| Some((id as u64, name?)));
+            let sellers = mentions.filter_map(|(_, id, name)| name.is_none().then_some(id as u64));
+            let (persons, sellers) = (persons.key_by(|it| it.0), sellers.key_by(|seller| *seller));
             let new_sellers = persons.connect(sellers).window(tumbling).co_group(|both, out| {
                 let (mut persons, auctions) = both.value;
                 if let Some(person) = persons.pop().filter(|_| !auctions.is_empty()) {
@@ -69,13 +80,25 @@ pub fn build(env: &StreamEnvironment, run: &Run) {
             sum(new_sellers, |((id, name), start)| digest([id, timed::text(&name), start as u64]));
         }
         _ => {
-            let bidders = bids(events).map(|bid| bid.bidder as u64).key_by(|bidder| *bidder);
+            let bidders =
+                bids(events, |bid| bid.bidder as u64).map(|bid| bid.1).key_by(|bidder| *bidder);
             let sessions = bidders.window(TimeWindows::session(millis(SESSION_GAP))).count();
             sum(sessions, |it| {
                 digest([it.key, it.value, it.window.start as u64, it.window.end as u64])
             });
         }
     }
+}
+
+/// The time and `part` of each bid.
+fn bids<T: Record>(
+    events: DataStream<&'static Event>,
+    part: impl Fn(&Bid) -> T + Send + Sync + 'static,
+) -> DataStream<(u64, T)> {
+    ascending(
+        events.filter_map(move |event| timed::bid(event).map(|bid| (bid.date_time, part(bid)))),
+        |it| it.0,
+    )
 }
 
 fn ascending<T: Record>(
@@ -91,7 +114,11 @@ fn highest<T: Record, R: State + Ord + Copy + Default>(
     windows: TimeWindows,
     rank: impl Fn(T) -> R + Send + Sync + 'static,
 ) -> DataStream<Windowed<(), R>> {
-    let raise = |highest: &mut R, rank: R| *highest = rank.max(*highest);
+    let raise = |highest: &mut R, rank: R| {
+        if rank > *highest {
+            *highest = rank
+        }
+    };
     stream.window_all(windows).fold(R::default, move |highest, it| raise(highest, rank(it)), raise)
 }
 

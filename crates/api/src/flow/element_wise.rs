@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 
 use nutkin_plan::Task;
-use nutkin_runtime::operators::{Filter, FlatMap, Map, Process};
+use nutkin_runtime::operators::{Filter, FilterMap, FlatMap, Map, Process};
 
 use super::Flow;
 use crate::functions::{Collecting, ok};
@@ -165,7 +165,7 @@ impl<T: Record, K: Kind> Flow<T, K> {
         self,
         map: impl Fn(T) -> Result<Option<U>, E> + Send + Sync + 'static,
     ) -> Flow<U, K::Plain> {
-        self.expand("Filter Map", map)
+        self.sift("Filter Map", map)
     }
 
     /// Looks at each record, and passes it on.
@@ -225,6 +225,14 @@ impl<T: Record, K: Kind> Flow<T, K> {
         make: impl Fn() -> P + Send + Sync + 'static,
     ) -> Flow<P::Out, K::Plain> {
         self.transform("Process", make, |make| Process(make())).doing(Task::Process).collecting()
+    }
+
+    fn sift<U: Record, E: Into<BoxError>>(
+        self,
+        name: &str,
+        map: impl Fn(T) -> Result<Option<U>, E> + Send + Sync + 'static,
+    ) -> Flow<U, K::Plain> {
+        self.transform(name, move |record| map(record).map_err(Into::into), FilterMap::new)
     }
 
     fn expand<I: IntoIterator<Item: Record>, E: Into<BoxError>>(

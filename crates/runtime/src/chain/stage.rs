@@ -78,11 +78,14 @@ impl<In: Record, O: Operator<In>> Stage<In, O> {
             self.out.send_pending()
         })?;
         batch.times.clear();
-        self.context.counters().add(records, self.out.take_sent());
+        let sent = self.out.take_sent();
+        self.context.counters().add(records, sent);
         self.pace.observe(records, start.elapsed());
         self.room = self.pace.limit().min(self.out.input_room);
         if O::PASSES_BATCHES {
-            self.room = self.room.min(self.out.room());
+            // A filter that drops most records would otherwise starve its consumer's pace.
+            self.room =
+                self.room.min(self.out.room().saturating_mul((records / sent.max(1)).max(1)));
         }
         Ok(())
     }

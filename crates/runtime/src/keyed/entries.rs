@@ -41,6 +41,10 @@ impl<E> Entries<E> {
         self.0.iter().flatten()
     }
 
+    pub(crate) fn iter_mut(&mut self) -> impl Iterator<Item = &mut E> {
+        self.0.iter_mut().flatten()
+    }
+
     #[inline]
     pub(crate) fn push(&mut self, entry: E) {
         match self.0.last_mut() {

@@ -88,6 +88,10 @@ impl<K, V> Rows<K, V> {
         self.entries.iter()
     }
 
+    pub(crate) fn iter_mut(&mut self) -> impl Iterator<Item = (&K, &mut V)> {
+        self.entries.iter_mut().map(|(key, value)| (&*key, value))
+    }
+
     /// Guesses an entry for each hash of a batch.
     pub(super) fn guess(&self, probes: &mut Probes) {
         probes.has_guesses = true;
@@ -95,11 +99,16 @@ impl<K, V> Rows<K, V> {
         self.slots.guess_each(self.len(), &probes.hashes, &mut probes.guesses);
     }
 
-    /// Prepares a hashed batch for [`locate`](Self::locate). Where keys come and go, guessing pays
-    /// only if it saves cache misses.
+    /// Spends memory on quicker lookups, because the keys seem to stay.
+    pub(crate) fn make_sparse(&mut self) {
+        self.slots.make_sparse(self.len());
+    }
+
+    /// Prepares a hashed batch for [`locate`](Self::locate). Guessing pays if most keys are there
+    /// already, or if it saves cache misses.
     #[inline]
-    pub(crate) fn guess_if_large(&self, probes: &mut Probes) {
-        if self.is_large() {
+    pub(crate) fn guess_if_useful(&self, probes: &mut Probes, is_cold: bool) {
+        if is_cold || self.is_large() || self.slots.is_sparse() {
             self.guess(probes);
         }
     }
@@ -121,6 +130,25 @@ impl<K, V> Rows<K, V> {
             return Some(entry);
         }
         self.probe(probes.hashes[position], key)
+    }
+
+    /// Like `locate`. Each way of finding the entry indexes it on its own, which saves a bounds check.
+    #[inline(always)]
+    pub(crate) fn locate_mut<Q: ?Sized + Eq>(
+        &mut self,
+        probes: &Probes,
+        position: usize,
+        key: &Q,
+    ) -> Option<&mut V>
+    where
+        K: Borrow<Q>,
+    {
+        if probes.has_guesses
+            && let Some(entry) = self.right_guess(probes, position, key)
+        {
+            return Some(&mut self.entries[entry].1);
+        }
+        self.probe(probes.hashes[position], key).map(|entry| &mut self.entries[entry].1)
     }
 
     #[inline(always)]

@@ -51,8 +51,16 @@ impl Slots {
         Self(vec![0; slots.next_power_of_two()], COMPACT)
     }
 
-    pub(super) fn emptied(&self) -> Self {
-        if self.1 == SPARSE { Self::sparse() } else { Self::compact(0) }
+    pub(super) fn is_sparse(&self) -> bool {
+        self.1 == SPARSE
+    }
+
+    pub(super) fn make_sparse(&mut self, entries: usize) {
+        self.1 = SPARSE;
+        let slots = (entries * SPARSE).next_power_of_two().min(DENSE_SLOTS);
+        if slots > self.0.len() {
+            self.resize(slots);
+        }
     }
 
     pub(super) fn bytes(&self) -> usize {

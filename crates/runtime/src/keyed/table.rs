@@ -27,7 +27,7 @@ impl<K: Hash + Eq, V> Table<K, V> {
         Self { rows: Rows::sparse(), hasher: KeyHasher::random(), probes: Probes::default() }
     }
 
-    /// A table for keys that come and go, with [`begin_churning`](Self::begin_churning).
+    /// A smaller table, for keys that come and go.
     pub(crate) fn churning() -> Self {
         Self { rows: Rows::compact(0), hasher: KeyHasher::random(), probes: Probes::default() }
     }
@@ -68,12 +68,6 @@ impl<K: Hash + Eq, V> Table<K, V> {
     pub(crate) fn prepare<T>(&self, probes: &mut Probes, records: &[T], key: &impl KeySelector<T>) {
         probes.hash(&self.hasher, records, key);
         self.rows.guess(probes);
-    }
-
-    /// Starts a batch for [`enter`](Self::enter).
-    pub(crate) fn begin_churning<T>(&mut self, records: &[T], key: &impl KeySelector<T>) {
-        self.probes.hash(&self.hasher, records, key);
-        self.rows.guess_if_large(&mut self.probes);
     }
 
     /// The entry for `key`, which is added with the default value if it is new.
@@ -196,8 +190,7 @@ impl<K: Hash + Eq, V> Table<K, V> {
 
     /// Takes all the entries out, in order of insertion.
     pub(crate) fn drain(&mut self) -> impl Iterator<Item = (K, V)> + use<K, V> {
-        self.rows.slots = self.rows.slots.emptied();
-        self.rows.entries.drain()
+        std::mem::replace(&mut self.rows, Rows::sparse()).into_entries()
     }
 }
 

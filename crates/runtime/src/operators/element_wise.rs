@@ -65,6 +65,41 @@ impl<T: Record, F: Fn(&T) -> bool + 'static> Operator<T> for Filter<F> {
     }
 }
 
+/// Turns each record into one record or none, or fails.
+pub struct FilterMap<U, F>(Map<U, F>);
+
+impl<U, F> FilterMap<U, F> {
+    /// Applies `function`.
+    pub fn new(function: Arc<F>) -> Self {
+        Self(Map::new(function))
+    }
+}
+
+impl<T, U: Record, F: Fn(T) -> Result<Option<U>, BoxError> + 'static> Operator<T>
+    for FilterMap<U, F>
+{
+    type Out = U;
+    const PASSES_BATCHES: bool = true;
+
+    fn process(&mut self, batch: &mut Batch<T>, out: &mut Output<U>) -> Result<(), Halt> {
+        let (Map { function, mapped }, context) = (&mut self.0, out.context());
+        let (function, mut kept) = (&**function, std::mem::take(&mut mapped.records));
+        let (records, times) = batch.drain_timed();
+        if times.is_empty() {
+            records.try_each(context, |record| Ok(kept.extend(function(record)?)))?;
+        } else {
+            let mut times = times.iter();
+            records.try_each(context, |record| {
+                let (result, time) = (function(record)?, times.next());
+                mapped.times.extend(time.filter(|_| result.is_some()));
+                Ok(kept.extend(result))
+            })?;
+        }
+        mapped.records = kept;
+        out.push(mapped)
+    }
+}
+
 /// Turns each record into any number of records, or fails.
 pub struct FlatMap<F>(pub Arc<F>);
 

@@ -131,7 +131,7 @@ where
     ) -> Result<(), Halt> {
         let (IntervalJoinSpec { key, join, late, .. }, [forward, back]) =
             (&*self.spec, self.bounds());
-        self.table.begin_churning(batch.records(), key);
+        self.table.begin(batch.records(), key);
         let (records, times) = batch.drain_timed();
         for (position, (record, &time)) in records.into_records().zip(times).enumerate() {
             out.context().check_running()?;

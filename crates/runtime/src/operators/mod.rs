@@ -8,7 +8,7 @@ mod rolling;
 mod sink;
 
 pub use aggregate::{AggregateFunction, Combine, Merge, PairKey};
-pub use element_wise::{Filter, FlatMap, Map};
+pub use element_wise::{Filter, FilterMap, FlatMap, Map};
 pub use interval_join::{IntervalJoin, IntervalJoinSpec};
 pub use process::{Process, ProcessFunction};
 pub use rolling::{MapWithState, Reduce, Sum, Summable};

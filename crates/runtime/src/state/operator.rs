@@ -239,7 +239,7 @@ impl<T: Record, S: KeySelector<T>, P: KeyedProcessFunction<S::Key, T>> Operator<
         self.look_at_clock(out)?;
         let key = Arc::clone(&self.key);
         self.records += batch.len() as u64;
-        self.table.begin_churning(batch.records(), &*key);
+        self.table.begin(batch.records(), &*key);
         let (mut records, times) = batch.drain_timed();
         out.stamp(NO_TIME);
         for position in 0..records.rest().len() {

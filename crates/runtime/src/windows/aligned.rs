@@ -114,6 +114,7 @@ impl<T: Record, S: KeySelector<T>, F: WindowFunction<OwnedKey<T, S>, T>> Aligned
         let (recent, spec) = (&mut self.unfired.recent, &*self.spec);
         // Backwards, because the last entry takes the place of one that is removed.
         for entry in (0..recent.len()).rev() {
+            recent.entry(entry.saturating_sub(LOOKAHEAD / 2)).1.prefetch();
             let (key, queue) = recent.entry_mut(entry);
             spec.fire((key.clone(), queue.total(spec.merge())?), window, firing, out)?;
             queue.evict(window.start + self.grid.slide, spec.merge())?;

@@ -18,6 +18,9 @@ const MAX_PANES: usize = 1 << 17;
 const TRIAL_PANES: usize = 1 << 15;
 const BYPASSED_RECORDS: usize = 64 * TRIAL_PANES;
 
+/// Keys that have served this many slices are taken to stay.
+const STEADY: u64 = 8;
+
 /// Aggregates what one sender has of each key and slice. A slice is sent before the watermark that
 /// completes it, so its windows cannot tell.
 pub struct WindowCombine<T, S: KeySelector<T>, A: AggregateFunction<T>> {
@@ -28,13 +31,23 @@ pub struct WindowCombine<T, S: KeySelector<T>, A: AggregateFunction<T>> {
     /// The panes that were sent in this trial, and the records in them.
     trial: (usize, u64),
     records_to_bypass: usize,
+    /// How many slices in a row have left their keys to a later one.
+    kept_in_a_row: u64,
 }
 
 impl<T: Record, S: KeySelector<T>, A: AggregateFunction<T>> WindowCombine<T, S, A> {
     /// Combines with `function`, for `windows` that [allow it](super::Windowing::combinable).
     pub fn new(key: Arc<S>, function: Arc<A>, windows: TimeWindows) -> Self {
         let grid = windows.grid().expect("only aligned windows are combined");
-        Self { key, function, grid, slices: Slices::new(), trial: (0, 0), records_to_bypass: 0 }
+        Self {
+            key,
+            function,
+            grid,
+            slices: Slices::new(),
+            trial: (0, 0),
+            records_to_bypass: 0,
+            kept_in_a_row: 0,
+        }
     }
 
     /// Sends the slices that `watermark` completes.
@@ -44,13 +57,24 @@ impl<T: Record, S: KeySelector<T>, A: AggregateFunction<T>> WindowCombine<T, S, 
         out: &mut Output<Partial<OwnedKey<T, S>, T, A>>,
     ) -> Result<(), Halt> {
         let is_complete = |start| self.grid.slice_of(start).end - 1 <= clamped(watermark);
-        while let Some((start, rows)) = self.slices.pop_first_if(is_complete) {
+        while let Some((start, mut rows)) = self.slices.pop_first_if(is_complete) {
             out.stamp(start);
-            self.trial.0 += rows.len();
-            rows.into_entries().try_for_each(|partial| {
-                self.trial.1 += partial.1.1;
-                out.emit(partial)
-            })?;
+            let (mut panes, mut records) = (0, 0);
+            for (key, pane) in rows.iter_mut().filter(|(_, pane)| pane.1 > 0) {
+                (panes, records) = (panes + 1, records + pane.1);
+                out.emit((key.clone(), std::mem::replace(pane, (self.function.create(), 0))))?;
+            }
+            self.trial = (self.trial.0 + panes, self.trial.1 + records);
+            // Finding a key is far quicker than adding it, and the same keys tend to come again.
+            let is_worth_keeping = 4 * panes >= 3 * rows.len() && records >= 2 * panes as u64;
+            self.kept_in_a_row =
+                if is_worth_keeping && !rows.is_large() { self.kept_in_a_row + 1 } else { 0 };
+            if self.kept_in_a_row > STEADY {
+                rows.make_sparse();
+            }
+            if self.kept_in_a_row > 0 {
+                self.slices.recycle(rows);
+            }
         }
         if self.trial.0 >= TRIAL_PANES {
             let (panes, records) = std::mem::take(&mut self.trial);

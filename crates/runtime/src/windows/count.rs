@@ -80,7 +80,7 @@ impl<T: Record + Clone, S: KeySelector<T>, F: WindowFunction<OwnedKey<T, S>, T>>
     fn process(&mut self, batch: &mut Batch<T>, out: &mut Output<F::Out>) -> Result<(), Halt> {
         let spec = Arc::clone(&self.spec);
         out.stamp(Timestamp::MAX);
-        self.table.begin_churning(batch.records(), &*spec.key);
+        self.table.begin(batch.records(), &*spec.key);
         for (position, record) in batch.drain().into_records().enumerate() {
             let entry = spec.key.with_key(&record, |key| self.table.enter(position, key));
             let tally = self.table.value_mut(entry);

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use crate::BoxError;
+use crate::keyed::prefetch;
 
 /// Merges a later pane into an earlier one.
 pub(super) trait Merge<P>: Fn(&mut P, P) -> Result<(), BoxError> + Copy {}
@@ -31,6 +32,14 @@ impl<P> Default for SliceQueue<P> {
 impl<P: Clone> SliceQueue<P> {
     pub(super) fn is_empty(&self) -> bool {
         self.slices.is_empty()
+    }
+
+    /// Fetches both ends, which in long queues of many keys have left the cache.
+    #[inline]
+    pub(super) fn prefetch(&self) {
+        let (front, back) = (self.slices.get(1), self.slices.back());
+        front.inspect(|&it| prefetch(it));
+        back.inspect(|&it| prefetch(std::ptr::from_ref(it).wrapping_add(2)));
     }
 
     /// Adds `pane` to the slice at `start`. Unless it `sums_up`, the queue keeps no totals.

@@ -105,7 +105,7 @@ impl<T: Record, S: KeySelector<T>, F: WindowFunction<OwnedKey<T, S>, T>> Store
     fn add(&mut self, batch: &mut Batch<T>, out: &mut Output<F::Out>) -> Result<(), Halt> {
         let spec = Arc::clone(&self.spec);
         let (key, function) = (&*spec.key, &spec.function);
-        self.table.begin_churning(batch.records(), key);
+        self.table.begin(batch.records(), key);
         let (mut records, times) = batch.drain_timed();
         for (position, &time) in times.iter().enumerate() {
             let own_end = checked(time)? + self.gap;

@@ -9,7 +9,9 @@ use super::grid::Grid;
 use crate::drain::Drain;
 use crate::keyed::{KeyHasher, Probes, Rows};
 use crate::time::checked;
-use crate::{BoxError, Context, Halt, KeySelector, STRIDE, Timestamp};
+use crate::{BoxError, Context, Halt, KeySelector, OwnedKey, STRIDE, Timestamp};
+
+const SPARE_TABLES: usize = 8;
 
 /// Each slice has a table of its own, so it needs no timers and goes all at once.
 #[derive(Clone)]
@@ -17,8 +19,12 @@ pub(super) struct Slices<K, P> {
     by_start: BTreeMap<Timestamp, Rows<K, P>>,
     hasher: KeyHasher,
     probes: Probes,
-    /// The keys of the slice that went last, which the next new slice makes room for.
+    /// The keys of the slice that went last.
     expected_keys: usize,
+    /// The tables of slices that have gone, with their keys, for new ones.
+    spare: Vec<Rows<K, P>>,
+    /// The start of the slice that was last added to.
+    warm: Timestamp,
     panes: usize,
 }
 
@@ -38,10 +44,49 @@ pub(super) fn first_run(
     Ok((slice, count))
 }
 
+#[inline(never)]
+fn add_each<T, S: KeySelector<T>, P>(
+    rows: &mut Rows<OwnedKey<T, S>, P>,
+    probes: &Probes,
+    mut records: Drain<T>,
+    key: &S,
+    context: &Context,
+    first: impl Fn(T) -> Result<P, BoxError>,
+    add: impl Fn(&mut P, T) -> Result<(), BoxError>,
+) -> Result<(), Halt> {
+    let mut done = 0;
+    while let Some(mut part) = records.stride(context)? {
+        let positions = done..done + part.rest().len();
+        done = positions.end;
+        for position in positions {
+            let record = &part.rest()[0];
+            match key.with_key(record, |key| rows.locate_mut(probes, position, key)) {
+                Some(pane) => add(pane, part.take())?,
+                None => {
+                    let key = key.with_key(record, S::Key::to_owned);
+                    rows.insert(probes.hash_at(position), key, first(part.take())?);
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Where there is only one key, its pane can stay in registers.
+#[inline(never)]
+fn add_all<T, P>(
+    pane: &mut P,
+    records: Drain<T>,
+    context: &Context,
+    add: impl Fn(&mut P, T) -> Result<(), BoxError>,
+) -> Result<(), Halt> {
+    records.try_each(context, |record| Ok(add(pane, record)?))
+}
+
 impl<K: Hash + Eq, P> Slices<K, P> {
     pub(super) fn new() -> Self {
         let (by_start, hasher, probes) = (BTreeMap::new(), KeyHasher::random(), Probes::default());
-        Self { by_start, hasher, probes, expected_keys: 0, panes: 0 }
+        Self { by_start, hasher, probes, expected_keys: 0, spare: Vec::new(), warm: 0, panes: 0 }
     }
 
     pub(super) fn panes(&self) -> usize {
@@ -57,7 +102,7 @@ impl<K: Hash + Eq, P> Slices<K, P> {
     pub(super) fn add<T, S: KeySelector<T, Key: ToOwned<Owned = K>>>(
         &mut self,
         start: Timestamp,
-        (mut records, key): (Drain<T>, &S),
+        (records, key): (Drain<T>, &S),
         context: &Context,
         first: impl Fn(T) -> Result<P, BoxError>,
         add: impl Fn(&mut P, T) -> Result<(), BoxError>,
@@ -65,26 +110,37 @@ impl<K: Hash + Eq, P> Slices<K, P> {
     where
         K: Borrow<S::Key>,
     {
-        let Self { by_start, hasher, probes, expected_keys, panes } = self;
-        let rows =
-            by_start.entry(start).or_insert_with(|| Rows::compact(std::mem::take(expected_keys)));
-        probes.hash(hasher, records.rest(), key);
-        rows.guess_if_large(probes);
-        for position in 0..records.rest().len() {
-            let record = &records.rest()[0];
-            match key.with_key(record, |key| rows.locate(probes, position, key)) {
-                Some(entry) => add(rows.entry_mut(entry).1, records.take())?,
-                None => {
-                    let key = key.with_key(record, S::Key::to_owned);
-                    rows.insert(probes.hash_at(position), key, first(records.take())?);
-                    *panes += 1;
-                }
-            }
-            if position % STRIDE == 0 {
-                context.check_running()?;
-            }
+        self.open(start);
+        let Self { by_start, hasher, probes, warm, panes, .. } = self;
+        let rows = by_start.get_mut(&start).expect("it was just opened");
+        if size_of::<K>() == 0 && rows.len() == 1 {
+            return add_all(rows.entry_mut(0).1, records, context, add);
         }
-        Ok(())
+        probes.hash(hasher, records.rest(), key);
+        let is_cold = std::mem::replace(warm, start) != start && records.rest().len() > STRIDE;
+        rows.guess_if_useful(probes, is_cold && rows.len() > 0);
+        let before = rows.len();
+        let added = add_each(rows, probes, records, key, context, first, add);
+        *panes += rows.len() - before;
+        added
+    }
+
+    /// A new slice makes room for as many keys as the one before it has.
+    #[inline]
+    fn open(&mut self, start: Timestamp) {
+        let before = self.by_start.range(..=start).next_back();
+        if before.is_none_or(|(&own, _)| own < start) {
+            let keys =
+                std::mem::take(&mut self.expected_keys).max(before.map_or(0, |it| it.1.len()));
+            let rows = self.spare.pop().unwrap_or_else(|| Rows::compact(keys));
+            self.panes += rows.len();
+            self.by_start.insert(start, rows);
+        }
+    }
+
+    /// Lets a new slice start with these keys and panes.
+    pub(super) fn recycle(&mut self, rows: Rows<K, P>) {
+        self.spare.extend((self.spare.len() < SPARE_TABLES).then_some(rows));
     }
 
     /// Adds one pane.
