@@ -4,7 +4,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
-use nutkin_plan::{OperatorKind, SideOutputs, TimeUse};
+use nutkin_plan::{OperatorKind, PlanError, SideOutputs, TimeUse};
 use nutkin_runtime::{Blueprint, Cue, Recorder, Recording, Script};
 use parking_lot::Mutex;
 
@@ -42,6 +42,7 @@ pub struct Harness {
     /// Per input, what cues a marker in it, or its end.
     inputs: Vec<Box<dyn Fn(Control) + Send>>,
     job: Option<JobHandle>,
+    is_extended_late: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -61,11 +62,19 @@ impl Harness {
     pub fn new() -> Self {
         let clock = ManualClock::new();
         let env = StreamEnvironment::new().with_parallelism(1).with_clock(clock.clone());
-        Self { env, clock, inputs: Vec::new(), job: None }
+        Self { env, clock, inputs: Vec::new(), job: None, is_extended_late: false }
     }
 
     /// Adds an input, and gives its stream, whose records have timestamps.
     pub fn input<T: Record>(&mut self) -> (HarnessInput<T>, DataStream<T>) {
+        let (input, stream) = self.untimed_input();
+        (input, stream.using(TimeUse::Assigns { probe: None }, SideOutputs::None))
+    }
+
+    /// Adds an input that ignores the timestamps and watermarks that it is fed, like a source without
+    /// `assign_timestamps`.
+    pub fn untimed_input<T: Record>(&mut self) -> (HarnessInput<T>, DataStream<T>) {
+        self.is_extended_late |= self.job.is_some();
         let (script, blueprint) = Script::new();
         let own = script.clone();
         self.inputs.push(Box::new(move |control| {
@@ -77,13 +86,12 @@ impl Harness {
         let job = JobRef::current(&self.env.draft);
         let source =
             job.add::<T>(OperatorKind::SerialSource, "Harness", Vec::new(), blueprint.into());
-        let stream =
-            Flow::output_of(job, source).using(TimeUse::Assigns { probe: None }, SideOutputs::None);
-        (HarnessInput(script), stream)
+        (HarnessInput(script), Flow::output_of(job, source))
     }
 
     /// Records what `stream` emits.
     pub fn output<T: Record>(&mut self, stream: DataStream<T>) -> HarnessOutput<T> {
+        self.is_extended_late |= self.job.is_some();
         let recording = Arc::<Mutex<Recording<T>>>::default();
         let shared = Arc::clone(&recording);
         let blueprint = Blueprint::one_input(move || Recorder(Arc::clone(&shared)));
@@ -137,6 +145,12 @@ impl Harness {
 
     /// The first step starts the job.
     fn cue(&mut self, control: Control) -> Result<&JobHandle, Error> {
+        if self.is_extended_late {
+            let problem = "it got an input or an output after its first step".to_owned();
+            return Err(
+                PlanError::InvalidSetting { operator: "Harness".to_owned(), problem }.into()
+            );
+        }
         self.inputs.iter().for_each(|input| input(control));
         let job = self.job.take().map_or_else(|| self.env.spawn("harness"), Ok)?;
         Ok(self.job.insert(job))

@@ -2,9 +2,19 @@
 
 use nutkin_plan::{InputSide, NodeId, Plan, PlanError, StreamGraph, TimeUse};
 
-/// Fills in the `timing` of every node, and refuses event time where there are no timestamps.
+/// The most ways by which records may come from their sources to one subtask that assigns timestamps.
+/// It keeps a watermark for each.
+const MAX_WAYS: usize = 1 << 16;
+
+/// Fills in the `timing` of every node, and refuses event time where it cannot work.
 pub(crate) fn resolve(plan: &Plan, graph: &mut StreamGraph) -> Result<(), PlanError> {
     let uses: Vec<_> = graph.nodes().map(|(_, node)| plan[node.operator].time).collect();
+    spread_timestamps(&uses, graph)?;
+    spread_splits(&uses, graph);
+    check_ways(graph)
+}
+
+fn spread_timestamps(uses: &[TimeUse], graph: &mut StreamGraph) -> Result<(), PlanError> {
     // Per node, the operator whose records it may emit without timestamps.
     let mut untimed: Vec<Option<NodeId>> = Vec::new();
     for (id, &time) in uses.iter().enumerate().map(|(index, time)| (NodeId(index), time)) {
@@ -22,29 +32,57 @@ pub(crate) fn resolve(plan: &Plan, graph: &mut StreamGraph) -> Result<(), PlanEr
         untimed.push(match time {
             _ if assigns_time => None,
             _ if time == TimeUse::Drops || graph[id].kind.is_source() => Some(id),
-            // One of two inputs often only steers the other.
-            _ => only.or(first.filter(|_| second.is_some())),
+            // Of two inputs, the one without timestamps may well give rise to no record.
+            _ => only.or(first.filter(|_| second.is_some() || inputs().any(|edge| edge.steers()))),
         });
         let timing = &mut graph[id].timing;
         (timing.reads_time, timing.assigns_time) = (reads_time, assigns_time);
         timing.emits_time = assigns_time || reads_time && time != TimeUse::Drops;
     }
+    Ok(())
+}
 
+fn spread_splits(uses: &[TimeUse], graph: &mut StreamGraph) {
     for id in (0..uses.len()).rev().map(NodeId) {
-        if graph[id].timing.emits_time || uses[id.0] == TimeUse::Drops {
-            continue;
-        }
-        let probes = graph.outputs(id).iter().filter_map(|&edge| {
-            let (reader, timing) = (graph[edge].to, graph[graph[edge].to].timing);
-            match uses[reader.0] {
-                TimeUse::Assigns { probe } => Some(probe),
-                _ => timing.emits_splits.then_some(timing.probe),
+        let mut probes = Vec::new();
+        for edge in graph.outputs(id).iter().map(|&edge| graph[edge]).filter(|edge| !edge.steers())
+        {
+            let reader = graph[edge.to].timing;
+            probes.extend((reader.emits_splits && !reader.is_own_split).then_some(reader.probe));
+            if let TimeUse::Assigns { probe } = uses[edge.to.0] {
+                probes.push(probe);
             }
-        });
-        let probes: Vec<_> = probes.collect();
+        }
         let timing = &mut graph[id].timing;
         timing.emits_splits = !probes.is_empty();
+        timing.is_own_split =
+            timing.emits_splits && matches!(uses[id.0], TimeUse::Needs | TimeUse::Drops);
         timing.probe = probes.into_iter().flatten().min();
+    }
+}
+
+fn check_ways(graph: &StreamGraph) -> Result<(), PlanError> {
+    let mut ways: Vec<usize> = Vec::new();
+    for (id, node) in graph.nodes() {
+        let edges = graph.inputs(id).iter().map(|&edge| graph[edge]).filter(|edge| !edge.steers());
+        let per_edge = edges.map(|edge| {
+            let senders = graph[edge.from].parallelism();
+            let channels = if edge.ship.is_pointwise() {
+                senders.div_ceil(node.parallelism())
+            } else {
+                senders
+            };
+            ways[edge.from.0].saturating_mul(channels)
+        });
+        let own = per_edge.fold(0, usize::saturating_add).max(1);
+        if node.timing.assigns_time && own > MAX_WAYS {
+            let problem = format!(
+                "records come to it by over {MAX_WAYS} ways, each in an order of its own\n\
+                 help: assign timestamps before the records are shuffled"
+            );
+            return Err(PlanError::InvalidSetting { operator: node.label.clone(), problem });
+        }
+        ways.push(if node.timing.is_own_split { 1 } else { own });
     }
     Ok(())
 }

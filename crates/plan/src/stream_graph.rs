@@ -106,6 +106,13 @@ pub struct StreamEdge {
     pub side_output: Option<&'static str>,
 }
 
+impl StreamEdge {
+    /// Whether it is broadcast to an operator's second input, whose records are taken only to steer the first.
+    pub fn steers(&self) -> bool {
+        self.side == InputSide::Second && self.ship == ShipStrategy::Broadcast
+    }
+}
+
 impl StreamGraph {
     /// Adds a node without edges.
     pub fn add_node(&mut self, node: StreamNode) -> NodeId {

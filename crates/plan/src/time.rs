@@ -33,6 +33,8 @@ pub struct Timing {
     /// Whether its output tells which split of a source each record is from, because timestamps
     /// are assigned further on.
     pub emits_splits: bool,
+    /// Whether it is one split of its own, because it holds records back and so mixes its input's.
+    pub is_own_split: bool,
     /// How often it repeats that its splits are quiet.
     pub probe: Option<Duration>,
 }

@@ -42,7 +42,7 @@ pub use keyed::{ByRef, ByValue, Data, Key, KeySelector, OwnedKey, State};
 pub use source::{Poll, Source, SourceReader, SplitEvent};
 pub use time::{
     Assigner, BoundedDisorder, Clock, MAX_SPAN, ManualClock, Timestamp, WatermarkGenerator,
-    WatermarkStrategy,
+    WatermarkPool, WatermarkStrategy,
 };
 pub use vectorize::vectorized;
 

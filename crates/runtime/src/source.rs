@@ -54,15 +54,6 @@ pub enum SplitEvent {
     Close(u64),
 }
 
-impl SplitEvent {
-    pub(crate) fn renumbered(mut self, number: impl FnOnce(u64) -> u64) -> Self {
-        let (Self::Open(split) | Self::Read(split) | Self::Quiet(split) | Self::Close(split)) =
-            &mut self;
-        *split = number(*split);
-        self
-    }
-}
-
 /// What to do after asking an input for records.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Poll {

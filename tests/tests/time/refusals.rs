@@ -57,6 +57,14 @@ fn nonsense_is_refused_before_the_job_starts() {
                 stream.side_output(OutputTag::<u8>::new("x")),
             )
         }),
+        error(|timed, plain| {
+            let steered = plain.with_broadcast_state(timed, |_: &mut (), _| ());
+            steered.flat_map_into(|(), it, out| out.collect(it)).window_all(windows).count()
+        }),
+        error(|_, plain| {
+            let shuffled = (0..7).fold(plain, |it, _| it.rebalance().map(|it| it).parallelism(8));
+            shuffled.assign_timestamps(|it| *it, WatermarkStrategy::ascending())
+        }),
     ]);
     insta::assert_snapshot!(errors.join("\n\n"));
 }
@@ -102,4 +110,19 @@ fn what_shows_only_at_run_time_fails_the_job() {
         }),
     ];
     insta::assert_snapshot!(errors.join("\n\n"));
+}
+
+#[test]
+fn a_harness_takes_no_output_after_its_first_step() {
+    nutkin_tests::within_timeout(|| {
+        let mut harness = nutkin::Harness::new();
+        let (input, stream) = harness.untimed_input::<u8>();
+        let first = harness.output(stream.clone());
+        harness.push(&input, 1, 5).unwrap();
+        assert_eq!(first.take_with_timestamps(), [(1, None)]);
+        harness.output(stream);
+        assert!(
+            harness.push(&input, 2, 6).unwrap_err().to_string().ends_with("after its first step")
+        );
+    });
 }

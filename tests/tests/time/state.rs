@@ -2,7 +2,10 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use nutkin::{Harness, OutputTag, TimeDomain, TimeToLive, WatermarkStrategy};
+use nutkin::{
+    BoxError, Collector, Harness, OutputTag, ProcessFunction, TimeDomain, TimeToLive,
+    WatermarkStrategy,
+};
 use nutkin_tests::{collect, env, run, sorted, within_timeout};
 
 use crate::{Call, calling, millis};
@@ -158,16 +161,57 @@ fn processing_time_timers_follow_the_clock_and_a_periodic_one_stops_at_the_end()
 }
 
 #[test]
-fn event_time_timers_that_never_stop_fail_the_job_at_its_end() {
-    let env = env(1);
-    let times =
-        env.from_elements([5]).assign_timestamps(|time| *time, WatermarkStrategy::ascending());
-    _ = times.key_by(|_| ()).keyed_process(|_| {
-        calling(|_: Call<i64>, ctx| {
-            (ctx.register_event_time_timer(ctx.timestamp()? + 10), None::<()>).1
-        })
+fn a_chain_of_event_time_timers_runs_on_at_the_end_unless_it_never_stops() {
+    let chain = |until| {
+        let env = env(1);
+        let times =
+            env.from_elements([0]).assign_timestamps(|time| *time, WatermarkStrategy::ascending());
+        _ = times.key_by(|_| ()).keyed_process(move |_| {
+            calling(move |_: Call<i64>, ctx| {
+                let next = ctx.timestamp()? + 1;
+                (next <= until).then(|| ctx.register_event_time_timer(next))
+            })
+        });
+        run(&env).map(|result| result.operator("KeyedProcess").unwrap().records_out())
+    };
+    assert_eq!(chain(3600).unwrap(), 3600);
+    // Ten million timers take too long unoptimised.
+    if !cfg!(debug_assertions) {
+        assert!(chain(i64::MAX).unwrap_err().to_string().contains("`input_has_ended()`"));
+    }
+}
+
+#[test]
+fn what_the_end_of_input_brings_out_is_not_late() {
+    struct Farewell;
+
+    impl ProcessFunction<i64> for Farewell {
+        type Out = i64;
+
+        fn process(&mut self, _: i64, _: &mut Collector<i64>) -> Result<(), BoxError> {
+            Ok(())
+        }
+
+        fn finish(&mut self, out: &mut Collector<i64>) -> Result<(), BoxError> {
+            out.collect(0);
+            Ok(())
+        }
+    }
+    within_timeout(|| {
+        let mut harness = Harness::new();
+        let (input, stream) = harness.input::<i64>();
+        let farewells = harness.output(stream.clone().process(|| Farewell));
+        let timers = harness.output(stream.key_by(|_| ()).keyed_process(|_| {
+            calling(|call: Call<i64>, ctx| match call {
+                Call::Record(_) => (ctx.register_processing_time_timer(9), None).1,
+                Call::Timer(_) => Some(0),
+            })
+        }));
+        harness.push(&input, 0, 10).unwrap();
+        harness.watermark(&input, 5000).unwrap();
+        harness.finish().unwrap();
+        assert_eq!([farewells, timers].map(|it| it.take_with_timestamps()), [[(0, Some(5001))]; 2]);
     });
-    assert!(run(&env).unwrap_err().to_string().contains("`input_has_ended()`"));
 }
 
 #[test]

@@ -4,8 +4,8 @@ use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
 
 use nutkin::{
-    DataStream, Either, Harness, ManualClock, Record, TimeWindows, Timestamp, WatermarkGenerator,
-    WatermarkStrategy,
+    DataStream, Either, Harness, ManualClock, Record, StreamEnvironment, TimeWindows, Timestamp,
+    WatermarkGenerator, WatermarkStrategy,
 };
 use nutkin_tests::{TIMEOUT, collect, env, eventually, run, sorted, wait, within_timeout};
 
@@ -78,20 +78,88 @@ fn a_split_goes_idle_on_the_systems_clock_behind_a_filter_and_a_shuffle() {
 
 #[test]
 fn being_held_back_by_a_consumer_is_not_idleness() {
-    let clock = ManualClock::new();
-    let env = env(2).with_clock(clock.clone()).with_batch_size(2).with_queue_capacity(1);
-    let times = env.from_parallel_iter(|it| {
-        (0..500).map(|time| time + 1000 * it.subtask_index() as i64).collect::<Vec<_>>()
+    for assigners in [1, 2] {
+        let clock = ManualClock::new();
+        let env = env(1).with_clock(clock.clone()).with_batch_size(2).with_queue_capacity(1);
+        let strategy = WatermarkStrategy::ascending().with_idleness(millis(1));
+        let [early, late] = [0, 1000].map(|start| {
+            let times = env.from_elements(start..start + 500);
+            (0..assigners)
+                .fold(times, |times, _| times.assign_timestamps(|time| *time, strategy.clone()))
+        });
+        // Each record takes far longer than the idle timeout, while both sources wait for credit.
+        let counts = live_counts(early.union(late).inspect(move |_| clock.advance(millis(100))));
+        assert_eq!(run(&env).unwrap().late_records(), 0);
+        assert_eq!(counts.iter().map(|it| it.1).sum::<u64>(), 1000);
+    }
+}
+
+/// Feeds three records through `between` and an assigner, and leaves the input open.
+fn assert_fires(between: impl FnOnce(&StreamEnvironment, DataStream<i64>) -> DataStream<i64>) {
+    let env = env(5);
+    let (input, source) = mpsc::channel();
+    let counts = live_counts(ascending(between(&env, env.from_iter(source))));
+    let _job = env.spawn("open").unwrap();
+    [5, 100, 200].into_iter().for_each(|time| input.send(time).unwrap());
+    assert_eq!([(); 2].map(|()| counts.recv_timeout(TIMEOUT).unwrap()), [(0, 1), (100, 1)]);
+}
+
+#[test]
+fn a_subtask_that_gets_no_record_of_a_split_holds_nothing_back() {
+    assert_fires(|_, times| times.map(|it| it));
+    assert_fires(|_, times| times.key_by(|_| ()).map(|it| it).key_by(|_| ()).map(|it| it));
+    let (_rules, open_rules) = mpsc::channel::<u8>();
+    assert_fires(|env, times| {
+        let connected = times.with_broadcast_state(env.from_iter(open_rules), |_: &mut (), _| ());
+        connected.flat_map_into(|(), time, out| out.collect(time))
     });
-    let strategy = WatermarkStrategy::ascending().with_idleness(millis(1));
-    // Each record takes far longer than the idle timeout, while both sources wait for credit.
-    let times = times
-        .assign_timestamps(|time| *time, strategy)
-        .global()
-        .inspect(move |_| clock.advance(millis(100)));
-    let counts = live_counts(times);
-    assert_eq!(run(&env).unwrap().late_records(), 0);
-    assert_eq!(counts.iter().map(|it| it.1).sum::<u64>(), 1000);
+
+    let env = env(3);
+    let backlog = env.generate(u64::MAX, |i| i as i64).parallelism(1);
+    let counts = live_counts(ascending(backlog.global().map(|it| it)));
+    let _job = env.spawn("never quiet").unwrap();
+    assert_eq!(counts.recv_timeout(TIMEOUT), Ok((0, 10)));
+}
+
+#[test]
+fn what_a_timer_emits_does_not_reopen_a_finished_split() {
+    assert_fires(|env, times| {
+        let all = times.union(env.from_elements([-1])).key_by(|_| ()).keyed_process(|_| {
+            calling(|call, ctx| match call {
+                Call::Record(-1) => {
+                    (ctx.register_processing_time_timer(ctx.processing_time() + 5), None).1
+                }
+                Call::Record(time) => Some(time),
+                Call::Timer(_) => Some(1),
+            })
+        });
+        all.assign_timestamps(|it| *it, WatermarkStrategy::ascending()).filter(|it| *it > 1)
+    });
+}
+
+#[test]
+fn a_split_goes_idle_if_all_its_records_are_dropped_or_it_never_gets_any() {
+    let strategy = WatermarkStrategy::ascending().with_idleness(millis(20));
+    let env = env(2);
+    let halves =
+        env.from_parallel_iter(|it| (0..i64::MAX).zip(std::iter::repeat(it.subtask_index())));
+    let times = halves.filter_map(|(time, subtask)| (subtask == 0).then_some(time / 1000));
+    let counts = live_counts(times.assign_timestamps(|time| *time, strategy.clone()));
+    let job = env.spawn("saturated").unwrap();
+    assert_eq!(counts.recv_timeout(TIMEOUT), Ok((0, 10_000)));
+    drop(job);
+
+    let (input, source) = mpsc::channel();
+    let windows = env
+        .from_iter(source)
+        .key_by(|_| ())
+        .window(TimeWindows::session(millis(1)).in_processing_time());
+    let times =
+        windows.process(|all, out| all.value.into_iter().for_each(|it: i64| out.collect(it)));
+    let counts = live_counts(times.assign_timestamps(|time| *time, strategy));
+    let _job = env.spawn("one key").unwrap();
+    [5, 100].into_iter().for_each(|time| input.send(time).unwrap());
+    assert_eq!(counts.recv_timeout(TIMEOUT), Ok((0, 1)));
 }
 
 #[test]
@@ -181,7 +249,7 @@ fn a_folder_of_ordered_files_has_no_late_record() {
         let env = env(parsers);
         let times =
             env.read_lines(folder.path()).parallelism(readers).try_map(|line| line.parse::<i64>());
-        let counts = live_counts(ascending(times));
+        let counts = live_counts(ascending(ascending(times).map(|time| time)));
         assert_eq!(run(&env).unwrap().late_records(), 0, "{readers} readers, {parsers} parsers");
         assert_eq!(counts.iter().map(|it| it.1).sum::<u64>(), 13_600);
     }

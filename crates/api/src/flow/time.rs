@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use nutkin_plan::{OperatorKind, SideOutputs};
-use nutkin_runtime::{Assigner, Blueprint, Inputs};
+use nutkin_runtime::{Assigner, Blueprint};
 
 use super::DataStream;
 use crate::functions::ok;
@@ -51,8 +51,9 @@ impl<T: Record> DataStream<T> {
     ) -> Self {
         let timestamp = Arc::new(move |record: &T| timestamp(record).map_err(Into::into));
         let time = strategy.time_use();
-        let blueprint = Blueprint::operator(Inputs::one(), move |context| {
-            Assigner::new(Arc::clone(&timestamp), strategy.clone(), context)
+        let pool = Arc::default();
+        let blueprint = Blueprint::one_input(move || {
+            Assigner::new(Arc::clone(&timestamp), strategy.clone(), Arc::clone(&pool))
         });
         Self::reading(self.edges, OperatorKind::Transformation, "Timestamps/Watermarks", blueprint)
             .using(time, SideOutputs::None)

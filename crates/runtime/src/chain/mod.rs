@@ -25,23 +25,49 @@ pub(crate) use stage::Stage;
 
 use crate::{Batch, Context, Halt, Poll, Record, SplitEvent, Timestamp};
 
-/// Control that travels between batches: down a chain, and but for the first two, through channels.
+/// Control that travels between batches: down a chain, and but for the first three, through channels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Signal {
     /// Pass on what is only waiting for a batch to fill.
     Flush,
+    /// A flush, because the subtask has run out of input.
+    Pause,
     /// The clock may have reached a time at which an operator asked to be woken.
     Tick,
     /// No more records with this timestamp or an earlier one are expected. It only ever rises.
     Watermark(Timestamp),
     /// Whether the stream has stopped holding back the watermarks of others.
     Idle(bool),
-    /// News of a source's splits, and the source's clock at the time.
-    Split(SplitEvent, Timestamp),
+    /// A split opens, closes, or is read from now on.
+    Split(SplitEvent),
+    /// A source has got this far with a split.
+    Progress(Progress),
     /// All that the sources emitted before it has passed.
     Marker,
     /// The input has ended, and the job had not failed by then.
     End,
+}
+
+/// What a source says of a split when it is quiet, and every so many records. Only a look at the input
+/// makes one, so time spent blocked is never taken for silence.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Progress {
+    /// The split, as this chain numbers it.
+    pub(crate) split: u64,
+    /// The source's thread, and its own number for the split.
+    pub(crate) origin: (usize, u64),
+    /// The source's clock.
+    pub(crate) at: Timestamp,
+    pub(crate) is_quiet: bool,
+    /// Whether some of the split's records take another way.
+    pub(crate) is_scattered: bool,
+}
+
+impl Context {
+    pub(crate) fn progress(&self, split: u64, is_quiet: bool) -> Signal {
+        let (origin, at) = ((self.thread, split), self.processing_time());
+        Signal::Progress(Progress { split, origin, at, is_quiet, is_scattered: false })
+    }
 }
 
 /// What an operator writes to. It cannot tell the next operator from another thread.

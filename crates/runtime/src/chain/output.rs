@@ -34,6 +34,8 @@ pub struct Output<T> {
     time: Timestamp,
     /// The watermark of the operator's input.
     pub(crate) watermark: Timestamp,
+    /// The one before the end of input.
+    last_watermark: Timestamp,
     sides: Vec<SideOutput>,
 }
 
@@ -56,6 +58,7 @@ impl<T: Record> Output<T> {
             has_times,
             time: NO_TIME,
             watermark: Timestamp::MIN,
+            last_watermark: Timestamp::MIN,
             sides: Vec::new(),
         }
     }
@@ -69,6 +72,20 @@ impl<T: Record> Output<T> {
     pub(crate) fn stamp(&mut self, time: Timestamp) {
         self.fill_times();
         self.time = time;
+    }
+
+    /// Stamps further records with `time`, or just after the watermark if they would be late.
+    pub(crate) fn stamp_on_time(&mut self, time: Timestamp) {
+        let watermark =
+            if self.watermark == Timestamp::MAX { self.last_watermark } else { self.watermark };
+        self.stamp(if watermark == Timestamp::MIN { time } else { time.max(watermark + 1) });
+    }
+
+    /// The input has ended. The consumers' watermark stays where it was until they are told.
+    pub(super) fn end_time(&mut self) {
+        if self.watermark < Timestamp::MAX {
+            self.last_watermark = std::mem::replace(&mut self.watermark, Timestamp::MAX);
+        }
     }
 
     /// Stamps further records like the input's record at `position`, if the input has timestamps.
@@ -201,6 +218,7 @@ impl<T: Record> Output<T> {
         self.fill_times();
         let mut pending = std::mem::take(&mut self.pending);
         let result = self.push(&mut pending);
+        pending.clear();
         self.pending = pending;
         result?;
         self.sides.iter_mut().try_for_each(|side| side.output.send_pending())

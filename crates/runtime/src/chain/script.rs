@@ -79,6 +79,7 @@ impl<T: Record> Head for Player<T> {
         let Ok(cue) = self.cues.try_recv() else { return Ok(Poll::Pending) };
         self.out.begin(Instant::now());
         match cue {
+            Cue::Watermark(_) | Cue::Idle if !self.out.context().timing().emits_time => {}
             Cue::Record(record, time) => {
                 self.set_idle(false)?;
                 self.out.stamp(time);
@@ -96,6 +97,9 @@ impl<T: Record> Head for Player<T> {
             Cue::Idle => self.set_idle(true)?,
             Cue::Marker => {
                 let context = self.out.context().clone();
+                if context.timing().emits_splits {
+                    self.out.signal(context.progress(0, true))?;
+                }
                 context.pass_marker(|signal| self.out.signal(signal))?;
             }
             Cue::End => return Ok(Poll::Finished),

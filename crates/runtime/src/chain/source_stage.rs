@@ -1,66 +1,100 @@
 //! A source at the head of a chain.
 
+use std::collections::BTreeSet;
 use std::time::Instant;
 
 use super::{Head, Output, Signal};
 use crate::time::{NEVER, millis};
 use crate::{Context, Halt, Poll, SourceReader, SplitEvent, Timestamp};
 
+/// A busy source tells its progress after this many records.
+const PROGRESS_RECORDS: usize = 1 << 15;
+
 pub(crate) struct SourceStage<R: SourceReader> {
     reader: R,
     context: Context,
     out: Output<R::Record>,
-    /// Whether an operator further on follows the splits.
-    tells_splits: bool,
-    split: u64,
-    /// When to say next that the split is quiet, if it is.
+    /// If an operator further on follows them.
+    splits: Option<Splits>,
+}
+
+struct Splits {
+    open: BTreeSet<u64>,
+    current: u64,
+    untold_records: usize,
+    /// When to say next that the current split is quiet, if it is.
     tell_quiet_at: Timestamp,
 }
 
 impl<R: SourceReader> SourceStage<R> {
     pub(crate) fn new(reader: R, context: Context, out: Output<R::Record>) -> Self {
-        let tells_splits = context.timing().emits_splits;
-        Self { reader, context, out, tells_splits, split: 0, tell_quiet_at: Timestamp::MIN }
+        let splits = || Splits {
+            open: [0].into(),
+            current: 0,
+            untold_records: 0,
+            tell_quiet_at: Timestamp::MIN,
+        };
+        Self { reader, splits: context.timing().emits_splits.then(splits), context, out }
     }
 
     fn tell(&mut self, event: SplitEvent) -> Result<(), Halt> {
-        if let SplitEvent::Read(split) = event {
-            (self.split, self.tell_quiet_at) = (split, Timestamp::MIN);
+        let Some(splits) = &mut self.splits else { return Ok(()) };
+        match event {
+            SplitEvent::Open(split) => _ = splits.open.insert(split),
+            SplitEvent::Read(split) => {
+                (splits.current, splits.tell_quiet_at) = (split, Timestamp::MIN)
+            }
+            SplitEvent::Close(split) => _ = splits.open.remove(&split),
+            SplitEvent::Quiet(split) => return self.out.signal(self.context.progress(split, true)),
         }
-        self.out.signal(Signal::Split(event, self.context.processing_time()))
+        self.out.signal(Signal::Split(event))
     }
 
-    /// Only a look at the input shows that it is quiet, so time spent blocked never counts as such.
-    fn tell_quiet(&mut self) -> Result<Poll, Halt> {
-        let now = self.context.processing_time();
-        if now < self.tell_quiet_at {
-            self.context.wake_at(self.tell_quiet_at);
-            return Ok(Poll::Pending);
+    /// Follows a poll that gave this many records.
+    fn tell_progress(&mut self, records: usize, poll: Poll) -> Result<Poll, Halt> {
+        let Self { splits: Some(splits), context, out, .. } = self else { return Ok(poll) };
+        splits.untold_records += records;
+        if records > 0 {
+            splits.tell_quiet_at = Timestamp::MIN;
         }
-        self.tell_quiet_at = self.context.timing().probe.map_or(NEVER, |it| now + millis(it));
-        self.out.signal(Signal::Split(SplitEvent::Quiet(self.split), now)).map(|()| Poll::More)
+        match poll {
+            Poll::Finished => {
+                let mut open = splits.open.iter();
+                open.try_for_each(|&split| out.signal(Signal::Split(SplitEvent::Close(split))))?;
+                return Ok(poll);
+            }
+            Poll::More if splits.untold_records < PROGRESS_RECORDS => return Ok(poll),
+            Poll::More => {}
+            Poll::Pending => {
+                let now = context.processing_time();
+                if now < splits.tell_quiet_at {
+                    context.wake_at(splits.tell_quiet_at);
+                    return Ok(poll);
+                }
+                splits.tell_quiet_at = context.timing().probe.map_or(NEVER, |it| now + millis(it));
+            }
+        }
+        splits.untold_records = 0;
+        out.signal(context.progress(splits.current, poll == Poll::Pending)).map(|()| Poll::More)
     }
 }
 
 impl<R: SourceReader> Head for SourceStage<R> {
     fn step(&mut self) -> Result<Poll, Halt> {
-        while let Some(event) = self.reader.split_event() {
-            if self.tells_splits {
-                self.tell(event)?;
-            }
+        while let Some(event) = self.context.guard(|| Ok(self.reader.split_event()))? {
+            self.tell(event)?;
         }
         let Self { reader, context, out, .. } = self;
         out.begin(Instant::now());
         let poll = context.guard(|| Ok(reader.poll(&mut out.pending, out.limit)?))?;
-        if out.pending.is_empty() {
-            let is_quiet = poll == Poll::Pending && self.tells_splits;
-            return if is_quiet { self.tell_quiet() } else { Ok(poll) };
+        let records = out.pending.len();
+        if records == 0 {
+            return self.tell_progress(0, poll);
         }
-        self.tell_quiet_at = Timestamp::MIN;
         out.send_full()?;
         context.counters().add(0, out.take_sent());
         // Sending may have waited for credit, and so used up the reader's wake-up.
-        Ok(if poll == Poll::Pending { Poll::More } else { poll })
+        self.tell_progress(records, if poll == Poll::Pending { Poll::More } else { poll })
     }
 
     fn signal(&mut self, signal: Signal) -> Result<(), Halt> {

@@ -6,7 +6,7 @@ use nutkin_plan::Timing;
 
 use super::pace::Pace;
 use super::{Consumer, Output, Signal};
-use crate::time::NO_TIME;
+use crate::time::{NO_TIME, millis};
 use crate::{Batch, BoxError, Context, Halt, Record, Timestamp};
 
 /// One subtask's instance of an operator. One thread owns it, so it needs no locks.
@@ -66,6 +66,10 @@ impl<In: Record, O: Operator<In>> Stage<In, O> {
         let pace = Pace::new(context.config().capacity::<In>());
         let timing = context.timing();
         let mut stage = Self { operator, context, room: pace.limit(), timing, pace, out };
+        if timing.is_own_split {
+            // Or a subtask that never gets any input would never say that it is quiet.
+            stage.context.wake_at(Timestamp::MIN);
+        }
         stage.context.guard(|| Ok(stage.operator.open(&stage.context)?))?;
         Ok(stage)
     }
@@ -128,14 +132,15 @@ impl<In: Record, O: Operator<In>> Consumer<In> for Stage<In, O> {
         self.context.check_running()?;
         let Self { operator, context, out, timing, .. } = self;
         context.guard(|| {
-            if signal != Signal::Flush {
+            if !matches!(signal, Signal::Flush | Signal::Pause) {
                 out.begin(Instant::now());
             }
             match signal {
-                Signal::Flush => operator.flush()?,
+                Signal::Flush | Signal::Pause => operator.flush()?,
                 Signal::Watermark(watermark) if !timing.assigns_time => out.watermark = watermark,
                 Signal::End => {
-                    out.watermark = Timestamp::MAX;
+                    out.stamp_on_time(out.timestamp().unwrap_or(NO_TIME));
+                    out.end_time();
                     operator.finish(out)?;
                 }
                 _ => {}
@@ -143,10 +148,16 @@ impl<In: Record, O: Operator<In>> Consumer<In> for Stage<In, O> {
             if signal != Signal::End {
                 operator.observe(signal, out)?;
             }
+            if timing.is_own_split && matches!(signal, Signal::Pause | Signal::Marker) {
+                timing.probe.inspect(|&it| context.wake_at(context.processing_time() + millis(it)));
+                out.signal(context.progress(0, true))?;
+            }
             let goes_on = match signal {
                 Signal::Watermark(_) | Signal::Idle(_) => timing.emits_time && !timing.assigns_time,
-                Signal::Split(..) => timing.emits_splits,
-                Signal::Flush | Signal::Tick | Signal::Marker | Signal::End => true,
+                Signal::Split(_) | Signal::Progress(_) => {
+                    timing.emits_splits && !timing.is_own_split
+                }
+                Signal::Flush | Signal::Pause | Signal::Tick | Signal::Marker | Signal::End => true,
             };
             if goes_on { out.signal(signal) } else { out.send_pending() }
         })?;

@@ -1,11 +1,11 @@
 //! The receiving end of channels: merges the records and the signals of several senders.
 
 use crossbeam_channel::Receiver;
-use nutkin_plan::{EdgeId, InputSide, StreamGraph};
+use nutkin_plan::{EdgeId, ShipStrategy, StreamEdge, StreamGraph};
 
 use super::Mail;
 use crate::chain::{Head, Inlet, Signal};
-use crate::time::{NO_TIME, Valve};
+use crate::time::Valve;
 use crate::{Context, Halt, Poll, SplitEvent, Timestamp};
 
 /// The number that the receivers of `edge` give its first sender.
@@ -19,8 +19,8 @@ pub(crate) struct Inbox {
     mail: Receiver<Mail>,
     inlet: Box<dyn Inlet>,
     context: Context,
-    /// Per edge, its first sender and the input that it feeds.
-    sides: Vec<(usize, InputSide)>,
+    /// Each with its first sender.
+    edges: Vec<(usize, StreamEdge)>,
     open_channels: usize,
     /// How many channels have brought the marker.
     markers: usize,
@@ -55,7 +55,7 @@ impl Inbox {
         context: Context,
     ) -> Result<Self, Halt> {
         let graph = context.job.graph.stream_graph();
-        let (mut sides, mut channels, mut watermarks) = (Vec::new(), Vec::new(), Valve::new());
+        let (mut edges, mut channels, mut watermarks) = (Vec::new(), Vec::new(), Valve::new());
         for id in graph.pipelined(graph.inputs(context.node)) {
             let (edge, first) = (graph[id], first_sender(graph, id));
             let senders = graph[edge.from].parallelism();
@@ -69,63 +69,84 @@ impl Inbox {
                     watermarks.open(from as u64, || ());
                 }
             }
-            sides.push((first, edge.side));
+            edges.push((first, edge));
         }
         let timing = context.timing();
-        let splits = (timing.assigns_time || timing.emits_splits)
+        let splits = (timing.assigns_time || timing.emits_splits && !timing.is_own_split)
             .then(|| Splits { current: vec![0; channels[channels.len() - 1] + 1], told: 0 });
         let open_channels = channels.len();
         let mut inbox =
-            Self { mail, inlet, context, sides, open_channels, markers: 0, watermarks, splits };
-        if inbox.splits.is_some() {
-            channels.iter().try_for_each(|&from| inbox.tell(SplitEvent::Open(from as u64)))?;
-            if channels[0] != 0 {
-                inbox.tell(SplitEvent::Close(0))?;
-            }
+            Self { mail, inlet, context, edges, open_channels, markers: 0, watermarks, splits };
+        channels.retain(|&from| inbox.splits_of(from).is_some());
+        channels.iter().try_for_each(|&from| inbox.tell(SplitEvent::Open(from as u64)))?;
+        if channels.first().is_some_and(|&first| first != 0) {
+            inbox.tell(SplitEvent::Close(0))?;
         }
         Ok(inbox)
     }
 
+    fn edge_of(&self, from: usize) -> StreamEdge {
+        self.edges[self.edges.partition_point(|&(first, _)| first <= from) - 1].1
+    }
+
+    /// The splits, if those of this sender are among them.
+    fn splits_of(&mut self, from: usize) -> Option<&mut Splits> {
+        let steers = self.splits.is_some() && self.edge_of(from).steers();
+        self.splits.as_mut().filter(|_| !steers)
+    }
+
     fn tell(&mut self, event: SplitEvent) -> Result<(), Halt> {
-        self.inlet.signal(Signal::Split(event, NO_TIME))
+        self.inlet.signal(Signal::Split(event))
     }
 
     fn turn_to(&mut self, from: usize) -> Result<(), Halt> {
-        let Some(splits) = &mut self.splits else { return Ok(()) };
+        let Some(splits) = self.splits_of(from) else { return Ok(()) };
         let split = splits.current(from);
         let has_changed = std::mem::replace(&mut splits.told, split) != split;
         if has_changed { self.tell(SplitEvent::Read(split)) } else { Ok(()) }
     }
 
     fn merge(&mut self, from: usize, signal: Signal) -> Result<(), Halt> {
-        let channel = self.watermarks.get_mut(from as u64);
-        match (signal, channel, &mut self.splits) {
-            (Signal::Watermark(Timestamp::MAX), Some(_), _) => self.end_time(from),
-            (Signal::Watermark(watermark), Some(channel), _) => channel.watermark = watermark,
-            (Signal::Idle(is_idle), Some(channel), _) => channel.is_idle = is_idle,
-            (Signal::Split(SplitEvent::Read(split), _), _, Some(it)) => it.current[from] = split,
-            (Signal::Split(event, at), _, Some(splits)) => {
-                let event = event.renumbered(|split| splits.number(from, split));
-                self.inlet.signal(Signal::Split(event, at))?;
-            }
-            (Signal::Marker, ..) => {
-                self.markers = (self.markers + 1) % self.open_channels;
-                if self.markers == 0 {
-                    self.context.pass_marker(|signal| self.inlet.signal(signal))?;
-                }
-            }
-            _ => {}
-        }
-        if self.watermarks.is_empty() || !matches!(signal, Signal::Watermark(_) | Signal::Idle(_)) {
-            return Ok(());
+        match (signal, self.watermarks.get_mut(from as u64)) {
+            (Signal::Watermark(Timestamp::MAX), Some(_)) => self.end_time(from),
+            (Signal::Watermark(watermark), Some(channel)) => channel.watermark = watermark,
+            (Signal::Idle(is_idle), Some(channel)) => channel.is_idle = is_idle,
+            (Signal::Marker, _) => return self.merge_marker(),
+            _ => return self.relay_splits(from, signal),
         }
         self.watermarks.changes().try_for_each(|signal| self.inlet.signal(signal))
     }
 
+    fn merge_marker(&mut self) -> Result<(), Halt> {
+        self.markers = (self.markers + 1) % self.open_channels;
+        if self.markers > 0 { Ok(()) } else { self.context.pass_marker(|it| self.inlet.signal(it)) }
+    }
+
+    fn relay_splits(&mut self, from: usize, mut signal: Signal) -> Result<(), Halt> {
+        let scatters =
+            self.edge_of(from).ship != ShipStrategy::Forward && self.context.parallelism() > 1;
+        let Some(splits) = self.splits_of(from) else { return Ok(()) };
+        match &mut signal {
+            Signal::Split(SplitEvent::Read(split)) => {
+                splits.current[from] = *split;
+                return Ok(());
+            }
+            Signal::Split(SplitEvent::Open(split) | SplitEvent::Close(split)) => {
+                *split = splits.number(from, *split);
+            }
+            Signal::Progress(progress) => {
+                progress.split = splits.number(from, progress.split);
+                progress.is_scattered |= scatters;
+            }
+            _ => return Ok(()),
+        }
+        self.inlet.signal(signal)
+    }
+
     fn close(&mut self, from: usize) -> Result<(), Halt> {
         self.open_channels -= 1;
-        if let Some(splits) = &self.splits {
-            self.tell(SplitEvent::Close(splits.current(from)))?;
+        if let Some(split) = self.splits_of(from).map(|splits| splits.current(from)) {
+            self.tell(SplitEvent::Close(split))?;
         }
         if self.open_channels > 0 {
             self.merge(from, Signal::Watermark(Timestamp::MAX))
@@ -148,8 +169,7 @@ impl Head for Inbox {
         match self.mail.try_recv() {
             Ok(Mail::Records { from, mut parcel, signal, loan }) => {
                 self.turn_to(from)?;
-                let edge = self.sides.partition_point(|&(first, _)| first <= from) - 1;
-                let room = self.inlet.deliver(self.sides[edge].1, &mut *parcel)?;
+                let room = self.inlet.deliver(self.edge_of(from).side, &mut *parcel)?;
                 if let Some(signal) = signal {
                     self.merge(from, signal)?;
                 }

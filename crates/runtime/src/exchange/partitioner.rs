@@ -108,7 +108,7 @@ impl<T: Record> Consumer<T> for Writer<T> {
 
     fn signal(&mut self, signal: Signal) -> Result<(), Halt> {
         match signal {
-            Signal::Flush => self.channels.flush(),
+            Signal::Flush | Signal::Pause => self.channels.flush(),
             Signal::Tick => Ok(()),
             Signal::End => self.channels.end(),
             _ => self.channels.signal(signal),

@@ -120,6 +120,10 @@ impl Job {
         self.ring_all();
     }
 
+    pub(crate) fn ring(&self, thread: usize) {
+        self.doorbells[thread].wake_by_ref();
+    }
+
     pub(crate) fn ring_all(&self) {
         self.doorbells.iter().for_each(Waker::wake_by_ref);
     }

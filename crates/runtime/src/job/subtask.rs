@@ -101,21 +101,21 @@ fn drive(chain: &mut dyn Head, head: &Context, doorbell: &Doorbell) -> Result<()
             (Poll::Finished, _) => return chain.signal(Signal::End),
             (Poll::More, _) => {
                 let since: &Instant = unflushed_since.get_or_insert_with(Instant::now);
-                since.elapsed() >= head.config().flush_interval
+                (since.elapsed() >= head.config().flush_interval).then_some(Signal::Flush)
             }
             // Flushing may wait for credit and use up a ring, so the input is polled again after it.
-            (Poll::Pending, Some(_)) => true,
+            (Poll::Pending, Some(_)) => Some(Signal::Pause),
             (Poll::Pending, None) => {
                 match head.time_to_alarm() {
                     Some(timeout) => doorbell.wait_at_most(timeout),
                     None => doorbell.wait(),
                 }
-                false
+                None
             }
         };
-        if flush {
-            chain.signal(Signal::Flush)?;
-            unflushed_since = None;
+        if let Some(flush) = flush {
+            chain.signal(flush)?;
+            unflushed_since = (flush == Signal::Flush).then(Instant::now);
         }
     }
 }

@@ -24,10 +24,6 @@ impl<K: Ord + Copy, V> SmallMap<K, V> {
         self.last.is_none()
     }
 
-    pub(crate) fn len(&self) -> usize {
-        usize::from(self.last.is_some()) + self.earlier.as_ref().map_or(0, |earlier| earlier.len())
-    }
-
     #[inline]
     pub(crate) fn first(&self) -> Option<(K, &V)> {
         match &self.earlier {

@@ -102,6 +102,7 @@ pub(super) struct Moment {
     pub(super) processing_time: Timestamp,
     /// The time of the processing-time timer that the call is for.
     pub(super) firing: Option<Timestamp>,
+    pub(super) has_ended: bool,
 }
 
 /// The key at hand, its timers, and the time. [`KeyedProcessFunction`] has an example.
@@ -135,9 +136,9 @@ impl<'a, K: ?Sized> KeyContext<'a, K> {
         self.moment.processing_time
     }
 
-    /// Whether the input has ended, and so all timers fire now, whatever their times.
+    /// Whether the call is for a timer that fires because the input has ended, whatever its time.
     pub fn input_has_ended(&self) -> bool {
-        self.moment.watermark == Timestamp::MAX
+        self.moment.has_ended
     }
 
     /// Sets a timer that fires when the watermark advances to `time` or beyond.

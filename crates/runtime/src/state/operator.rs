@@ -16,10 +16,9 @@ use crate::{
     STRIDE, Timestamp,
 };
 
-/// When the input has ended, timers may set this many later ones, plus so many per key and one per
-/// record. Past that they are taken to go on for ever.
-const LAST_TIMERS: u64 = 1000;
-const LAST_TIMERS_PER_KEY: u64 = 100;
+/// When event time has ended, this many timers may fire that are later than any record, and four more
+/// per record. Past that they are taken to go on for ever.
+const LAST_TIMERS: u64 = 10_000_000;
 
 #[derive(Default)]
 struct KeyRecord {
@@ -50,8 +49,7 @@ pub struct KeyedProcess<T, S: KeySelector<T>, P> {
     /// The highest timestamp of a record so far.
     latest: Timestamp,
     records: u64,
-    /// How many more timers may fire, once the input has ended.
-    last_timers: Option<u64>,
+    last_timers: u64,
 }
 
 impl<T: Record, S: KeySelector<T>, P: KeyedProcessFunction<S::Key, T>> KeyedProcess<T, S, P> {
@@ -68,7 +66,7 @@ impl<T: Record, S: KeySelector<T>, P: KeyedProcessFunction<S::Key, T>> KeyedProc
             clock: Timestamp::MIN,
             latest: NO_TIME,
             records: 0,
-            last_timers: None,
+            last_timers: 0,
         }
     }
 
@@ -92,6 +90,7 @@ impl<T: Record, S: KeySelector<T>, P: KeyedProcessFunction<S::Key, T>> KeyedProc
             watermark: out.watermark,
             processing_time: self.clock,
             firing: None,
+            has_ended: false,
         };
         scope.entry.set(Some(entry));
         scope.filled.set(*filled);
@@ -153,22 +152,20 @@ impl<T: Record, S: KeySelector<T>, P: KeyedProcessFunction<S::Key, T>> KeyedProc
         let timer = timers
             .pop_first_if(|time, ()| time <= due.time)
             .map(|(time, ())| Timer { time, domain });
-        let has_ended = out.watermark == Timestamp::MAX;
+        let has_ended = domain == Event && out.watermark == Timestamp::MAX;
         let is_hurried = domain == Processing && due.time > self.clock;
         if let Some(Timer { time, .. }) = timer {
-            out.stamp(match domain {
-                _ if !self.has_event_time => NO_TIME,
-                Event => time,
-                Processing if has_ended => self.latest,
-                // What it emits must not be late.
-                Processing => self.latest.max(out.watermark + 1),
-            });
-            if has_ended && (is_hurried || domain == Event && time > self.latest) {
+            match domain {
+                Event => out.stamp(if self.has_event_time { time } else { NO_TIME }),
+                Processing => out.stamp_on_time(self.latest),
+            }
+            if has_ended && time > self.latest {
                 self.count_last_timer()?;
             }
         }
         self.with_key((due.hash, due.entry), out, |function, states, context, out| {
             if let Some(timer) = timer {
+                context.moment.has_ended = has_ended || is_hurried;
                 context.moment.firing = (domain == Processing).then_some(timer.time);
                 function.on_timer(timer, context, &mut Collector::new(out))?;
             }
@@ -180,19 +177,13 @@ impl<T: Record, S: KeySelector<T>, P: KeyedProcessFunction<S::Key, T>> KeyedProc
         })
     }
 
-    #[cold]
     fn count_last_timer(&mut self) -> Result<(), BoxError> {
-        let timers = |(_, it): &(_, KeyRecord)| {
-            it.timers.iter().map(|it| it.times.len() as u64).sum::<u64>()
-        };
-        let left = self.last_timers.get_or_insert_with(|| {
-            let pending: u64 = self.table.iter().map(|it| timers(it) + LAST_TIMERS_PER_KEY).sum();
-            LAST_TIMERS + self.records + pending
-        });
-        *left = left.checked_sub(1).ok_or(
-            "its input has ended, so all its timers fire at once, but they keep setting later ones\n\
-             help: set no further timer when `input_has_ended()`",
-        )?;
+        self.last_timers += 1;
+        if self.last_timers > LAST_TIMERS + 4 * self.records {
+            let cause = "its input has ended, so all its timers fire at once, but they keep setting later ones\n\
+                 help: set no further timer when `input_has_ended()`";
+            return Err(cause.into());
+        }
         Ok(())
     }
 

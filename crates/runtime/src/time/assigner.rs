@@ -2,8 +2,11 @@
 
 use std::sync::Arc;
 
-use super::{NEVER, Timestamp, Valve, WatermarkGenerator, WatermarkStrategy, millis};
-use crate::chain::Signal;
+use super::pool::Place;
+use super::{
+    NEVER, Timestamp, Valve, WatermarkGenerator, WatermarkPool, WatermarkStrategy, millis,
+};
+use crate::chain::{Progress, Signal};
 use crate::{Batch, BoxError, Context, Halt, Operator, Output, Record, SplitEvent};
 
 /// Watermarks are spaced by record count, and not by batches or load, so that results repeat. The
@@ -20,22 +23,28 @@ pub struct Assigner<T, F, G> {
     records: u64,
     /// The count of records after which the next watermark is made.
     next_watermark: u64,
-    /// Whether no source tells it of splits, because an operator in between holds records back.
-    is_uninformed: bool,
+    pool: Arc<WatermarkPool>,
+    /// Whether a watermark is to be made at the next flush, and whether ticks bring news of the pool.
+    has_news: bool,
+    uses_pool: bool,
     part: Batch<T>,
 }
 
 struct Split<G> {
     generator: G,
-    /// When the source first found it quiet after its last record.
-    quiet_since: Timestamp,
+    /// The source's clock at its first progress signal after the last record.
+    silent_since: Timestamp,
+    /// If some of its records take other ways.
+    place: Option<Place>,
 }
 
 impl<T: Record, F, G: WatermarkGenerator<T>> Assigner<T, F, G> {
-    /// The assigner of the subtask `context`.
-    pub fn new(timestamp: Arc<F>, strategy: WatermarkStrategy<G>, context: &Context) -> Self {
-        let graph = context.job.graph.stream_graph();
-        let mut senders = graph.inputs(context.node).iter().map(|&edge| &graph[graph[edge].from]);
+    /// The assigner of one subtask.
+    pub fn new(
+        timestamp: Arc<F>,
+        strategy: WatermarkStrategy<G>,
+        pool: Arc<WatermarkPool>,
+    ) -> Self {
         let mut assigner = Self {
             timestamp,
             next_watermark: strategy.spacing.unwrap_or(1),
@@ -43,16 +52,31 @@ impl<T: Record, F, G: WatermarkGenerator<T>> Assigner<T, F, G> {
             splits: Valve::new(),
             current: 0,
             records: 0,
-            is_uninformed: senders.any(|sender| !sender.timing.emits_splits),
+            pool,
+            has_news: false,
+            uses_pool: false,
             part: Batch::default(),
         };
         assigner.open_split(0);
         assigner
     }
 
-    fn open_split(&mut self, id: u64) -> &mut super::valve::ValveInput<Split<G>> {
+    fn open_split(&mut self, id: u64) {
         let generator = &self.strategy.generator;
-        self.splits.open(id, || Split { generator: generator.clone(), quiet_since: NEVER })
+        self.splits.open(id, || Split {
+            generator: generator.clone(),
+            silent_since: NEVER,
+            place: None,
+        });
+    }
+
+    fn close_split(&mut self, id: u64, out: &mut Output<T>) -> Result<(), Halt> {
+        let Some(split) = self.splits.get_mut(id) else { return Ok(()) };
+        let last = split.extra.generator.watermark(out.context().processing_time());
+        split.watermark = split.watermark.max(last);
+        split.extra.place.inspect(|&place| self.pool.forget(place));
+        self.splits.close(id);
+        self.tell_changes(out)
     }
 
     fn tell_changes(&mut self, out: &mut Output<T>) -> Result<(), Halt> {
@@ -62,16 +86,28 @@ impl<T: Record, F, G: WatermarkGenerator<T>> Assigner<T, F, G> {
     fn make_watermark(&mut self, out: &mut Output<T>) -> Result<(), Halt> {
         let now = out.context().processing_time();
         for split in self.splits.inputs_mut() {
-            split.watermark = split.watermark.max(split.extra.generator.watermark(now));
+            let pooled =
+                split.extra.place.map_or(Timestamp::MIN, |place| self.pool.watermark(place));
+            split.watermark = split.watermark.max(split.extra.generator.watermark(now)).max(pooled);
         }
+        self.has_news = false;
         self.tell_changes(out)
     }
 
-    fn note_quiet(&mut self, id: u64, at: Timestamp) {
-        let idleness = self.strategy.idleness.map_or(NEVER, millis);
-        if let Some(split) = self.splits.get_mut(id) {
-            split.extra.quiet_since = split.extra.quiet_since.min(at);
-            split.is_idle |= at - split.extra.quiet_since >= idleness;
+    fn note(&mut self, progress: Progress, context: &Context) {
+        let Some(input) = self.splits.get_mut(progress.split) else { return };
+        let Split { generator, silent_since, place } = &mut input.extra;
+        *silent_since = progress.at.min(*silent_since);
+        let is_idle = progress.at - *silent_since >= self.strategy.idleness.map_or(NEVER, millis);
+        // The progress of a busy source comes at any record, so it makes no watermark unless it must.
+        self.has_news |= progress.is_quiet || progress.is_scattered || is_idle;
+        input.is_idle |= is_idle;
+        if progress.is_scattered {
+            let place = place.get_or_insert(Place { origin: progress.origin, signals: 0 });
+            (place.signals, self.uses_pool) = (place.signals + 1, true);
+            if self.pool.offer(*place, generator.watermark(progress.at)) {
+                context.wake_siblings();
+            }
         }
     }
 
@@ -80,14 +116,16 @@ impl<T: Record, F, G: WatermarkGenerator<T>> Assigner<T, F, G> {
     where
         F: Fn(&T) -> Result<Timestamp, BoxError>,
     {
-        let timestamp = Arc::clone(&self.timestamp);
-        let split = self.open_split(self.current);
-        let was_idle = std::mem::take(&mut split.is_idle);
-        split.extra.quiet_since = NEVER;
         batch.times.resize(batch.len(), 0);
-        stamp(batch, &*timestamp, &mut split.extra.generator)?;
-        if was_idle {
-            self.tell_changes(out)?;
+        if let Some(split) = self.splits.get_mut(self.current) {
+            split.extra.silent_since = NEVER;
+            stamp(batch, &*self.timestamp, &mut split.extra.generator)?;
+            if std::mem::take(&mut split.is_idle) {
+                self.tell_changes(out)?;
+            }
+        } else {
+            // A timer has emitted them after their split has closed.
+            stamp(batch, &*self.timestamp, &mut self.strategy.generator.clone())?;
         }
         self.records += batch.len() as u64;
         out.push(batch)?;
@@ -138,29 +176,20 @@ where
 
     fn observe(&mut self, signal: Signal, out: &mut Output<T>) -> Result<(), Halt> {
         match signal {
-            Signal::Split(SplitEvent::Open(id), _) => _ = self.open_split(id),
-            Signal::Split(SplitEvent::Read(id), _) => {
-                self.current = id;
-                return Ok(());
-            }
-            Signal::Split(SplitEvent::Quiet(id), at) => self.note_quiet(id, at),
-            Signal::Split(SplitEvent::Close(id), _) => {
+            Signal::Split(SplitEvent::Open(id)) => self.open_split(id),
+            Signal::Split(SplitEvent::Read(id)) => self.current = id,
+            Signal::Split(SplitEvent::Close(id)) => self.close_split(id, out)?,
+            Signal::Progress(progress) => self.note(progress, out.context()),
+            Signal::Idle(is_idle) => {
+                self.splits.inputs_mut().for_each(|split| split.is_idle = is_idle);
                 self.make_watermark(out)?;
-                self.splits.close(id);
             }
-            Signal::Idle(is_idle) => self.splits.inputs_mut().for_each(|it| it.is_idle = is_idle),
-            Signal::Flush | Signal::Tick if self.is_uninformed => {
-                let now = out.context().processing_time();
-                let ids: Vec<_> = self.splits.ids().collect();
-                ids.into_iter().for_each(|id| self.note_quiet(id, now));
-                if let nutkin_plan::TimeUse::Assigns { probe: Some(probe) } =
-                    self.strategy.time_use()
-                {
-                    out.context().wake_at(now + millis(probe));
-                }
+            Signal::Tick => self.has_news |= self.uses_pool,
+            Signal::Flush | Signal::Pause | Signal::Marker if self.has_news => {
+                self.make_watermark(out)?
             }
-            _ => return Ok(()),
+            _ => {}
         }
-        self.make_watermark(out)
+        Ok(())
     }
 }

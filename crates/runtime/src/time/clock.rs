@@ -93,6 +93,15 @@ impl Context {
         self.job.alarms[self.thread].fetch_min(time, Relaxed);
     }
 
+    /// Sends a tick down the chain of each other subtask of this operator.
+    pub(crate) fn wake_siblings(&self) {
+        let first = self.thread - self.subtask;
+        for thread in (first..first + self.parallelism()).filter(|&thread| thread != self.thread) {
+            self.job.alarms[thread].store(Timestamp::MIN, SeqCst);
+            self.job.ring(thread);
+        }
+    }
+
     #[inline]
     fn alarm(&self) -> Option<Timestamp> {
         Some(self.job.alarms[self.thread].load(Relaxed)).filter(|&alarm| alarm != NEVER)
@@ -101,7 +110,7 @@ impl Context {
     pub(crate) fn take_due_alarm(&self) -> bool {
         let is_due = self.alarm().is_some_and(|alarm| alarm <= self.processing_time());
         if is_due {
-            self.job.alarms[self.thread].store(NEVER, Relaxed);
+            self.job.alarms[self.thread].swap(NEVER, SeqCst);
         }
         is_due
     }

@@ -3,6 +3,7 @@
 mod agenda;
 mod assigner;
 mod clock;
+mod pool;
 mod strategy;
 mod valve;
 mod wheel;
@@ -12,6 +13,7 @@ use std::time::Duration;
 pub(crate) use agenda::{Agenda, Alarm, Alarmed, AsAlarm, Due};
 pub use assigner::Assigner;
 pub use clock::{Clock, ManualClock};
+pub use pool::WatermarkPool;
 pub use strategy::{BoundedDisorder, WatermarkGenerator, WatermarkStrategy};
 pub(crate) use valve::Valve;
 

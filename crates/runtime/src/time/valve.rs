@@ -36,10 +36,6 @@ impl<X> Valve<X> {
         self.inputs.get_mut(&id)
     }
 
-    pub(crate) fn ids(&self) -> impl Iterator<Item = u64> {
-        self.inputs.keys().copied()
-    }
-
     pub(crate) fn inputs_mut(&mut self) -> impl Iterator<Item = &mut ValveInput<X>> {
         self.inputs.values_mut()
     }

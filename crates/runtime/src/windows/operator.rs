@@ -114,7 +114,7 @@ impl<W: Store> WindowOperator<W> {
     fn set_alarm(&self, out: &Output<W::Out>) {
         let Some(due) = self.store.next_due() else { return };
         if self.windows.in_processing_time {
-            out.context().wake_at(due + 1);
+            out.context().wake_at(due.max(self.time + 1) + 1);
         }
         if let (Some(Early::ProcessingTime(every)), Some(tick)) =
             (self.windows.early, self.early_tick)
