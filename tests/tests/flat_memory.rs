@@ -12,6 +12,8 @@ use nutkin_tests::{Weighing, env, run};
 #[global_allocator]
 static HEAP: Weighing = Weighing::new();
 
+type Build<'a> = &'a dyn Fn(DataStream<u64>);
+
 /// Leaves state to expire, a timer to fire, and the alarm of a timer that it has deleted.
 struct Forgetful(ValueState<u64>, ListState<u64>, MapState<u64, ()>);
 
@@ -41,7 +43,7 @@ fn state_that_expires_or_fires_gives_its_memory_back() {
     const SPAN: Duration = Duration::from_secs(1);
     let keyed = |numbers: DataStream<u64>| numbers.key_by(|n| n / 2);
     let windowed = |numbers, windows: TimeWindows| drop(keyed(numbers).window(windows).count());
-    let jobs: [(&str, &dyn Fn(DataStream<u64>)); 6] = [
+    let jobs: [(&str, Build); 6] = [
         ("tumbling", &|it| windowed(it, TimeWindows::tumbling(SPAN))),
         ("sliding", &|it| {
             windowed(it, TimeWindows::sliding(2 * SPAN, SPAN).allowed_lateness(SPAN))

@@ -138,6 +138,7 @@ fn timed(
     events: Vec<Event>,
     hops: usize,
     spacing: Option<u64>,
+    bound: i64,
 ) -> DataStream<Event> {
     let mut stream = env.from_parallel_iter(move |it| {
         events.clone().into_iter().skip(it.subtask_index()).step_by(it.parallelism())
@@ -145,7 +146,7 @@ fn timed(
     for _ in 0..hops {
         stream = stream.shuffle().map(|event| event);
     }
-    let strategy = WatermarkStrategy::bounded_disorder(millis(DISORDER as u64));
+    let strategy = WatermarkStrategy::bounded_disorder(millis(bound as u64));
     stream.assign_timestamps(
         |event| event.1,
         spacing.into_iter().fold(strategy, WatermarkStrategy::every),
@@ -172,8 +173,10 @@ proptest! {
         let mut naive = Naive::default();
         events.iter().for_each(|&event| drop(naive.add(shape, 0, event)));
 
+        // As in Flink, a session can fire a millisecond before a record that would only touch it.
+        let bound = DISORDER + i64::from(matches!(shape, Shape::Session { .. }));
         // Whatever stands between the timestamps and the window keeps them.
-        let stream = timed(&env, events, hops, spacing).flat_map(|it| [it, (9, 0, 0)]).rebalance();
+        let stream = timed(&env, events, hops, spacing, bound).flat_map(|it| [it, (9, 0, 0)]).rebalance();
         let stream = stream.key_by(|it| it.0).map_with_state(|_: &mut Option<()>, it| it).filter(|it| it.0 != 9);
         let ours = sums(stream, shape.windows(), way).map(flat).collect();
         prop_assert_eq!(run(&env).unwrap().late_records(), 0);
@@ -233,7 +236,7 @@ proptest! {
         }
         expected.extend(rights.iter().filter(|b| !lefts.iter().any(|a| pairs(a, b))).map(|b| (None, Some(*b))));
 
-        let [lefts, rights] = [lefts, rights].map(|events| timed(&env, events, 0, None).key_by(|it| it.0));
+        let [lefts, rights] = [lefts, rights].map(|events| timed(&env, events, 0, None, DISORDER).key_by(|it| it.0));
         let joined = lefts.interval_join(rights, lower..=lower + width).full_outer(|a, b| (a.copied(), b.copied()));
         // No result of the join is late for a window.
         let windowed = joined.window_all(TimeWindows::tumbling(millis(1)));

@@ -84,7 +84,7 @@ fn what_shows_only_at_run_time_fails_the_job() {
         }),
         error(|_, plain| {
             keyed(plain).keyed_process(|_| {
-                calling(|_: Call<i64>, ctx| Some(ctx.register_event_time_timer(5)))
+                calling(|_: Call<i64>, ctx| (ctx.register_event_time_timer(5), None::<()>).1)
             })
         }),
         error(|_, plain| {

@@ -86,13 +86,17 @@ impl<T, U: Record, F: Fn(T) -> Result<Option<U>, BoxError> + 'static> Operator<T
         let (function, mut kept) = (&**function, std::mem::take(&mut mapped.records));
         let (records, times) = batch.drain_timed();
         if times.is_empty() {
-            records.try_each(context, |record| Ok(kept.extend(function(record)?)))?;
+            records.try_each(context, |record| {
+                kept.extend(function(record)?);
+                Ok(())
+            })?;
         } else {
             let mut times = times.iter();
             records.try_each(context, |record| {
                 let (result, time) = (function(record)?, times.next());
                 mapped.times.extend(time.filter(|_| result.is_some()));
-                Ok(kept.extend(result))
+                kept.extend(result);
+                Ok(())
             })?;
         }
         mapped.records = kept;

@@ -36,10 +36,12 @@ impl<A, B> Default for Buffers<A, B> {
     }
 }
 
+type ByKey<A, B, S> = Table<OwnedKey<Either<A, B>, S>, Alarmed<Buffers<A, B>>>;
+
 /// Keeps each record until the watermark has passed all its possible partners.
 pub struct IntervalJoin<A, B, S: KeySelector<Either<A, B>>, F> {
     spec: Arc<IntervalJoinSpec<A, B, S, F>>,
-    table: Table<OwnedKey<Either<A, B>, S>, Alarmed<Buffers<A, B>>>,
+    table: ByKey<A, B, S>,
     agenda: Agenda,
     arrivals: u64,
 }

@@ -81,7 +81,8 @@ impl TimeWindows {
         Self::of(Shape::Aligned { size, slide })
     }
 
-    /// Per key, runs of records that are at most `gap` apart. A session ends `gap` after its last record.
+    /// Per key, runs of records that are less than `gap` apart, or exactly that if the session has not fired yet.
+    /// A session ends `gap` after its last record.
     pub fn session(gap: Duration) -> Self {
         Self::of(Shape::Session { gap })
     }
