@@ -1,12 +1,14 @@
 //! Sources and sinks for nutkin, on the runtime's `Source` and `Sink` traits.
 
 mod collect;
+mod compression;
 mod memory;
 mod paths;
 mod print;
 mod text;
 
 pub use collect::{CollectSink, Committed};
+pub use compression::Compression;
 pub use memory::{Blocking, Elements, Generator, ParallelIter};
 pub use print::Print;
 pub use text::{Line, TextInput, TextSource};

@@ -6,6 +6,7 @@
 //! This crate knows nothing of the optimizer or of file formats.
 
 mod accumulator;
+mod bad_records;
 mod batch;
 mod blueprint;
 pub mod bounded;
