@@ -11,7 +11,7 @@ use nutkin_plan::{
     RecordType, Role, StreamGraph,
 };
 use nutkin_runtime::bounded::{self, ByRole};
-use nutkin_runtime::{Blueprint, Config, Data, Error, JobHandle, OutputTag, Partitioner, Record};
+use nutkin_runtime::{Blueprint, Config, Data, Error, JobHandle, Partitioner, Record};
 use parking_lot::Mutex;
 
 /// The job that an environment is building. Its streams share it.
@@ -39,8 +39,10 @@ pub(crate) struct Maker {
 struct SideOutput {
     name: &'static str,
     record: TypeId,
-    allow: fn(&mut Blueprint, &'static str),
+    allow: AllowSideOutput,
 }
+
+type AllowSideOutput = fn(&mut Blueprint, &'static str);
 
 impl From<ByRole> for Maker {
     fn from(by_role: ByRole) -> Self {
@@ -182,9 +184,21 @@ impl JobRef {
         added.unwrap_or(OperatorId(0))
     }
 
-    /// Applies the setting that is called `setting` to an operator.
-    pub(crate) fn configure(&self, id: OperatorId, setting: &str, set: impl FnOnce(&mut Operator)) {
-        self.edit(setting, |draft| set(&mut draft.plan[id]));
+    /// Applies the setting that is called `setting` to an operator, or refuses the job with its problem.
+    pub(crate) fn configure(
+        &self,
+        id: OperatorId,
+        setting: &str,
+        set: impl FnOnce(&mut Operator) -> Result<(), String>,
+    ) {
+        self.edit(setting, |draft| {
+            if let Err(problem) = set(&mut draft.plan[id]) {
+                draft.refuse(PlanError::InvalidSetting {
+                    operator: draft.plan[id].label(),
+                    problem,
+                });
+            }
+        });
     }
 
     /// Lets several operators read the output of `id`.
@@ -194,11 +208,15 @@ impl JobRef {
         });
     }
 
-    /// Lets operators read the side output `tag` of `id`.
-    pub(crate) fn allow_side_output<T: Record + Clone>(&self, id: OperatorId, tag: OutputTag<T>) {
+    /// Lets operators read the side output `name` of `id`, whose records are `T`.
+    pub(crate) fn allow_side_output<T: Record>(
+        &self,
+        id: OperatorId,
+        name: &'static str,
+        allow: AllowSideOutput,
+    ) {
         self.edit("side_output", |draft| {
-            let (name, record, known) =
-                (tag.name(), TypeId::of::<T>(), &mut draft.makers[id.0].side_outputs);
+            let (record, known) = (TypeId::of::<T>(), &mut draft.makers[id.0].side_outputs);
             if known.iter().any(|it| it.name == name && it.record != record) {
                 let problem = format!("its side output {name:?} is read as two types");
                 return draft.refuse(PlanError::InvalidSetting {
@@ -206,7 +224,6 @@ impl JobRef {
                     problem,
                 });
             }
-            let allow = |it: &mut Blueprint, name| it.allow_side_output(OutputTag::<T>::new(name));
             known.push(SideOutput { name, record, allow });
         });
     }

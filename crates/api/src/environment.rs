@@ -214,7 +214,7 @@ impl<M: Mode> Environment<M> {
     /// env.from_elements(["7", "x"]).try_map(str::parse::<u8>).name("parse").print();
     /// assert_eq!(
     ///     env.execute("numbers").unwrap_err().to_string(),
-    ///     "`parse` failed in subtask 0: invalid digit found in string",
+    ///     r#"`parse` failed in subtask 0 at record 2 ("x"): invalid digit found in string"#,
     /// );
     /// ```
     pub fn execute(&self, job_name: &str) -> Result<JobResult, Error> {

@@ -36,6 +36,7 @@ mod draft;
 mod environment;
 mod flow;
 mod functions;
+mod glimpse;
 mod harness;
 mod mode;
 mod sources;
@@ -50,6 +51,8 @@ pub use flow::{
 };
 pub use harness::{Harness, HarnessInput, HarnessOutput};
 pub use mode::{Bounded, Keyed, Kind, Mode, Streaming};
+#[cfg(feature = "csv")]
+pub use nutkin_connectors::CsvInput;
 pub use nutkin_connectors::{Line, TextInput};
 pub use nutkin_plan::Hint;
 pub use nutkin_runtime::bounded::{Group, OrderedKey};
@@ -62,10 +65,12 @@ pub use nutkin_runtime::state::{
 };
 pub use nutkin_runtime::windows::{CountWindows, Firing, TimeWindows, Window, Windowed, Windowing};
 pub use nutkin_runtime::{
-    Accumulator, Batch, BoundedDisorder, BoxError, ChannelSelector, ChannelSetup, Channels,
-    Collector, Context, Data, Error, Failure, Halt, JobHandle, JobResult, Key, KeySelector,
-    LocalAccumulator, ManualClock, OperatorResult, OutputTag, OwnedKey, Record, State,
-    SubtaskResult, Timestamp, WatermarkGenerator, WatermarkStrategy,
+    Accumulator, AsyncOutput, Batch, BoundedDisorder, BoxError, ChannelSelector, ChannelSetup,
+    Channels, Collector, Context, Counter, Data, DeadLetter, Error, Failure, Feed, Halt, JobHandle,
+    JobMetrics, JobOutput, JobResult, JobStatus, Key, KeySelector, LocalAccumulator, Lookups,
+    ManualClock, OperatorResult, OutputTag, OwnedKey, Poll, PushInput, Record, Source,
+    SourceReader, SplitEvent, State, SubtaskResult, Task, Timestamp, WatermarkGenerator,
+    WatermarkHolder, WatermarkStrategy,
 };
 
 /// The graphs of a job, as data: what [`StreamEnvironment::execution_plan`] returns.

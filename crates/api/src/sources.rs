@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use nutkin_connectors::{Blocking, Elements, Generator, ParallelIter, TextSource};
+use nutkin_connectors::{Blocking, Elements, Format, Generator, Lines, ParallelIter, TextSource};
 use nutkin_plan::OperatorKind::{self, SerialSource};
 use nutkin_runtime::{Blueprint, Source, SourceReader};
 
 use crate::draft::JobRef;
-use crate::{BoxError, Context, Environment, Flow, Line, Mode, Record, TextInput};
+use crate::{BoxError, Context, Environment, Flow, Line, Mode, PushInput, Record, TextInput};
 
 /// For guessing the number of lines from the size of a file.
 const TYPICAL_LINE_BYTES: u64 = 64;
@@ -124,8 +124,8 @@ impl<M: Mode> Environment<M> {
     /// The bytes of all the files are split evenly over the subtasks, and each emits its lines in
     /// order. A line ends at LF, CRLF or CR, and a byte order mark is dropped.
     ///
-    /// A missing file keeps the job from starting. Text that is not UTF-8, or a line of over 64 MiB,
-    /// fails it with the file and the line; [`TextInput`] can relax both.
+    /// A missing file keeps the job from starting. A line that is not UTF-8 is a
+    /// [bad record](Flow::skip_bad_records), and one of over 64 MiB fails the job; [`TextInput`] can relax both.
     ///
     /// ```
     /// # let folder = tempfile::tempdir()?;
@@ -136,17 +136,94 @@ impl<M: Mode> Environment<M> {
     /// # Ok::<(), nutkin::BoxError>(())
     /// ```
     pub fn read_lines(&self, input: impl Into<TextInput>) -> Flow<Line, M> {
-        match TextSource::new(input.into()) {
-            source if source.is_stdin() => self.source(SerialSource, "Standard Input", source),
-            source => {
-                let bytes = M::IS_BATCH.then(|| source.bytes()).flatten();
-                let lines = bytes.map(|bytes| bytes.div_ceil(TYPICAL_LINE_BYTES));
-                self.source(OperatorKind::Source, "Text File Source", source).sized(lines)
-            }
-        }
+        self.text("Text File Source", TextSource::new(input.into(), Lines))
     }
 
-    fn source<T: Record>(
+    /// Emits a `T` for each row of CSV, from a file, a folder, a glob, a [`TextInput`] or a [`CsvInput`].
+    ///
+    /// Columns match a struct's fields by name, in any order, and others are ignored. Each file's header
+    /// shows its separator. A row that does not fit is a [bad record](Flow::skip_bad_records).
+    ///
+    /// ```
+    /// # let folder = tempfile::tempdir()?;
+    /// # let path = folder.path().join("orders.csv");
+    /// #[derive(serde::Deserialize)]
+    /// struct Order { unit_price: f64 }
+    ///
+    /// std::fs::write(&path, "Product;Unit Price\ntea;2.5\n")?;
+    /// let env = nutkin::StreamEnvironment::new();
+    /// assert_eq!(env.read_csv::<Order>(&path).execute_and_collect()?[0].unit_price, 2.5);
+    /// # Ok::<(), nutkin::BoxError>(())
+    /// ```
+    ///
+    /// [`CsvInput`]: crate::CsvInput
+    #[cfg(feature = "csv")]
+    pub fn read_csv<T: serde::de::DeserializeOwned + Record>(
+        &self,
+        input: impl Into<crate::CsvInput>,
+    ) -> Flow<T, M> {
+        self.text("CSV Source", input.into().into_source())
+    }
+
+    /// Emits a `T` for each line of JSON, from a file, a folder, a glob or a [`TextInput`].
+    ///
+    /// Blank lines are passed over. A line that does not fit is a [bad record](Flow::skip_bad_records).
+    ///
+    /// ```
+    /// # let folder = tempfile::tempdir()?;
+    /// # let path = folder.path().join("points.jsonl");
+    /// std::fs::write(&path, "[1, 2]\n[3, 4]\n")?;
+    /// let env = nutkin::StreamEnvironment::new();
+    /// assert_eq!(env.read_json_lines::<(u8, u8)>(&path).execute_and_collect()?, [(1, 2), (3, 4)]);
+    /// # Ok::<(), nutkin::BoxError>(())
+    /// ```
+    #[cfg(feature = "json")]
+    pub fn read_json_lines<T: serde::de::DeserializeOwned + Record>(
+        &self,
+        input: impl Into<TextInput>,
+    ) -> Flow<T, M> {
+        self.text(
+            "JSON Source",
+            TextSource::new(input.into(), nutkin_connectors::JsonLines::default()),
+        )
+    }
+
+    /// An input that the program pushes records into, and its stream, which has one subtask. It holds up to
+    /// `capacity` records (at least 1) that the job has not taken yet, also before the job starts.
+    ///
+    /// ```
+    /// let env = nutkin::StreamEnvironment::new();
+    /// let (input, numbers) = env.push_input::<u32>(1024);
+    /// let mut doubled = numbers.map(|n| n * 2).output();
+    /// let job = env.spawn("doubler")?;
+    ///
+    /// input.send(21)?;
+    /// assert_eq!(doubled.next().transpose()?, Some(42));
+    /// input.close();
+    /// job.wait()?;
+    /// assert_eq!(input.send(5).unwrap_err().0, 5);
+    /// # Ok::<(), nutkin::BoxError>(())
+    /// ```
+    pub fn push_input<T: Record>(&self, capacity: usize) -> (PushInput<T>, Flow<T, M>) {
+        let (input, source) = PushInput::new(capacity);
+        (input, self.source(SerialSource, "Push Input", source))
+    }
+
+    /// Emits the records of a [`Source`] of your own, which has an example. Its reader can report
+    /// [bad records](Context::bad_record).
+    pub fn add_source<S: Source>(&self, source: S) -> Flow<<S::Reader as SourceReader>::Record, M> {
+        self.source(OperatorKind::Source, "Custom Source", source).failing_on::<String>()
+    }
+
+    fn text<F: Format>(&self, name: &str, source: TextSource<F>) -> Flow<F::Record, M> {
+        let bytes = M::IS_BATCH.then(|| source.bytes()).flatten();
+        let (kind, name) =
+            source.serial_name().map_or((OperatorKind::Source, name), |it| (SerialSource, it));
+        let lines = bytes.map(|bytes| bytes.div_ceil(TYPICAL_LINE_BYTES));
+        self.source(kind, name, source).sized(lines).failing_on::<String>()
+    }
+
+    pub(crate) fn source<T: Record>(
         &self,
         kind: OperatorKind,
         name: &str,

@@ -5,13 +5,18 @@ mod compression;
 mod memory;
 mod paths;
 mod print;
+mod sequence;
 mod text;
 
 pub use collect::{CollectSink, Committed};
 pub use compression::Compression;
 pub use memory::{Blocking, Elements, Generator, ParallelIter};
 pub use print::Print;
-pub use text::{Line, TextInput, TextSource};
+#[cfg(feature = "json")]
+pub use text::JsonLines;
+#[cfg(feature = "csv")]
+pub use text::{Csv, CsvInput};
+pub use text::{Format, Line, Lines, TextInput, TextSource};
 
 /// A subtask's part of `0..total`, when that is cut into equal parts in the order of the subtasks.
 fn share_of(total: u64, context: &nutkin_runtime::Context) -> std::ops::Range<u64> {

@@ -1,8 +1,8 @@
 //! A streaming plan runs as it is written: one node per operator.
 
 use nutkin_plan::{
-    ExchangeMode, Input, NodeId, OperatorKind, Plan, PlanError, Role, SideOutputs, StreamEdge,
-    StreamGraph, StreamNode, TimeUse, Timing,
+    BadRecords, DEAD_LETTERS, ExchangeMode, Input, NodeId, OperatorKind, Plan, PlanError, Role,
+    SideOutputs, StreamEdge, StreamGraph, StreamNode, Timing,
 };
 
 use crate::settings::{check_uids, key_groups, ship_strategy};
@@ -27,10 +27,8 @@ pub(crate) fn stream_graph(plan: &Plan) -> Result<StreamGraph, PlanError> {
                 format!("{} ({})", operator.name, aggregate.name),
                 graph[sender(&operator.inputs[0])].key_groups,
             ),
-            // As in Flink, so that it is chained to its input.
-            (OperatorKind::Transformation, _)
-                if matches!(operator.time, TimeUse::Assigns { .. })
-                    && operator.parallelism.or(operator.max_parallelism).is_none() =>
+            _ if operator.follows_input
+                && operator.parallelism.or(operator.max_parallelism).is_none() =>
             {
                 (operator.label(), graph[sender(&operator.inputs[0])].key_groups)
             }
@@ -47,6 +45,7 @@ pub(crate) fn stream_graph(plan: &Plan) -> Result<StreamGraph, PlanError> {
             in_loop: None,
             choice: None,
             timing: Timing::default(),
+            bad_records: operator.bad_records,
         });
         for (position, input) in operator.inputs.iter().enumerate() {
             check_side_output(plan, input)?;
@@ -70,7 +69,8 @@ pub(crate) fn stream_graph(plan: &Plan) -> Result<StreamGraph, PlanError> {
 
 fn check_side_output(plan: &Plan, input: &Input) -> Result<(), PlanError> {
     let (Some(name), sender) = (input.side_output, &plan[input.from]) else { return Ok(()) };
-    if [SideOutputs::Any, SideOutputs::Only(name)].contains(&sender.side_outputs) {
+    let has_letters = name == DEAD_LETTERS && sender.bad_records == BadRecords::DeadLetter;
+    if has_letters || [SideOutputs::Any, SideOutputs::Only(name)].contains(&sender.side_outputs) {
         return Ok(());
     }
     Err(PlanError::NoSuchSideOutput { operator: sender.label(), name })

@@ -21,7 +21,10 @@ mod visitor;
 pub use error::PlanError;
 pub use job_graph::{ChainBreak, JobGraph, JobVertex, MAX_CHAIN_LENGTH, OptimizedPlan};
 pub use key_groups::{KeyGroups, MAX_KEY_GROUPS};
-pub use plan::{Chaining, Input, InputSide, Operator, OperatorId, OperatorKind, Plan, RecordType};
+pub use plan::{
+    BadRecords, Chaining, DEAD_LETTERS, Input, InputSide, Operator, OperatorId, OperatorKind, Plan,
+    RecordType,
+};
 pub use role::{Choice, Estimate, Role};
 pub use ship::{ExchangeMode, ShipStrategy};
 pub use stream_graph::{EdgeId, Loop, NodeId, StreamEdge, StreamGraph, StreamNode};

@@ -104,6 +104,8 @@ pub struct Operator {
     pub uid: Option<String>,
     /// The number of its subtasks, if the user set it.
     pub parallelism: Option<usize>,
+    /// Whether by default it has as many subtasks as its first input, and so is chained to it.
+    pub follows_input: bool,
     /// The number of its key groups, if the user set it.
     pub max_parallelism: Option<usize>,
     /// Whether it may share a thread with its neighbours.
@@ -120,6 +122,10 @@ pub struct Operator {
     pub time: TimeUse,
     /// The side outputs to which it can emit.
     pub side_outputs: SideOutputs,
+    /// If single records can fail in it, the type in which it gets them.
+    pub fails_on: Option<RecordType>,
+    /// What becomes of those.
+    pub bad_records: BadRecords,
 }
 
 impl Operator {
@@ -130,6 +136,7 @@ impl Operator {
             name: name.to_owned(),
             uid: None,
             parallelism: None,
+            follows_input: false,
             max_parallelism: None,
             chaining: Chaining::Allowed,
             inputs: inputs.into_iter().collect(),
@@ -138,6 +145,8 @@ impl Operator {
             record: RecordType::of::<()>(),
             time: TimeUse::Passes,
             side_outputs: SideOutputs::None,
+            fails_on: None,
+            bad_records: BadRecords::Fail,
         }
     }
 
@@ -173,6 +182,21 @@ impl OperatorKind {
         matches!(self, Self::Source | Self::SerialSource)
     }
 }
+
+/// What becomes of a record that an [`Operator`] cannot parse, or for which its function fails.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum BadRecords {
+    /// It fails the job.
+    Fail,
+    /// It is counted and left out.
+    Skip,
+    /// It is counted, and goes to the side output [`DEAD_LETTERS`].
+    DeadLetter,
+}
+
+/// The name of the side output for [`BadRecords::DeadLetter`].
+pub const DEAD_LETTERS: &str = "dead letters";
 
 /// Whether an [`Operator`] may share a thread with its neighbours.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -3,8 +3,8 @@
 use std::ops::{Index, IndexMut};
 
 use crate::{
-    Chaining, Choice, ExchangeMode, InputSide, KeyGroups, OperatorId, OperatorKind, Role,
-    ShipStrategy, Timing,
+    BadRecords, Chaining, Choice, ExchangeMode, InputSide, KeyGroups, OperatorId, OperatorKind,
+    Role, ShipStrategy, Timing,
 };
 
 /// A node's position in [`StreamGraph::nodes`].
@@ -78,6 +78,8 @@ pub struct StreamNode {
     pub choice: Option<Choice>,
     /// What travels beside its records.
     pub timing: Timing,
+    /// What becomes of records that fail in it.
+    pub bad_records: BadRecords,
 }
 
 impl StreamNode {

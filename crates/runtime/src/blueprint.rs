@@ -2,14 +2,16 @@
 //! recovered when a subtask is wired.
 
 use std::any::Any;
-use std::task::Waker;
 
 use either::Either;
+use nutkin_plan::DEAD_LETTERS;
 
 use crate::chain::{
     AnyConsumer, Consumer, Discard, Fork, Head, Inlet, SideOutput, SourceStage, Stage, TwoInputs,
 };
-use crate::{BoxError, Context, Halt, Operator, Output, OutputTag, Partitioner, Record, Source};
+use crate::{
+    BoxError, Context, DeadLetter, Halt, Operator, Output, OutputTag, Partitioner, Record, Source,
+};
 
 /// Builds one node of a job graph for each of its subtasks.
 pub struct Blueprint {
@@ -88,7 +90,7 @@ impl Blueprint {
         inputs: Inputs<T>,
         make: impl Fn(&Context) -> O + Send + Sync + 'static,
     ) -> Self {
-        Self::from_fn(move |context, _, readers| {
+        Self::from_fn(move |context, readers| {
             let out = readers.into_output(&context);
             let stage = Stage::open(make(&context), context.clone(), out)?;
             Ok(Built::Operator(inputs.0(&context, Box::new(stage))))
@@ -96,7 +98,7 @@ impl Blueprint {
     }
 
     pub(crate) fn from_fn(
-        build: impl Fn(Context, &Waker, Readers) -> Result<Built, Halt> + Send + Sync + 'static,
+        build: impl Fn(Context, Readers) -> Result<Built, Halt> + Send + Sync + 'static,
     ) -> Self {
         Self::new(build)
     }
@@ -117,8 +119,18 @@ impl Blueprint {
     /// Lets operators read a side output.
     pub fn allow_side_output<T: Record + Clone>(&mut self, tag: OutputTag<T>) {
         self.side_outputs.push((tag.name(), |name, context, consumers| {
-            let readers = Readers { main: Some(fork::<T>(consumers)), sides: Vec::new() };
-            SideOutput::new::<T>(name, readers.into_output(context))
+            SideOutput::new(name, side_output::<T>(context, consumers))
+        }));
+    }
+
+    /// Lets operators read the records of type `T` that have failed in this one.
+    pub fn allow_dead_letters<T: Record + Clone>(&mut self) {
+        self.side_outputs.push((DEAD_LETTERS, |name, context, consumers| {
+            let copier = Box::new(T::clone as fn(&T) -> T);
+            SideOutput {
+                copier: Some(copier),
+                ..SideOutput::new(name, side_output::<DeadLetter<T>>(context, consumers))
+            }
         }));
     }
 
@@ -136,7 +148,6 @@ impl Blueprint {
     pub(crate) fn build(
         &self,
         context: Context,
-        waker: &Waker,
         mut consumers: Vec<(Option<&str>, AnyConsumer)>,
     ) -> Result<Built, Halt> {
         let mut readers_of = |output: Option<&str>| -> Vec<_> {
@@ -152,7 +163,7 @@ impl Blueprint {
             _ => Some(self.fork.expect("an output with several readers allows a fork")(main)),
         };
         context.check_running()?;
-        context.clone().guard(|| self.factory.build(context, waker, Readers { main, sides }))
+        context.clone().guard(|| self.factory.build(context, Readers { main, sides }))
     }
 }
 
@@ -171,12 +182,12 @@ trait Factory: Send + Sync {
         Ok(())
     }
 
-    fn build(&self, context: Context, waker: &Waker, readers: Readers) -> Result<Built, Halt>;
+    fn build(&self, context: Context, readers: Readers) -> Result<Built, Halt>;
 }
 
-impl<F: Fn(Context, &Waker, Readers) -> Result<Built, Halt> + Send + Sync> Factory for F {
-    fn build(&self, context: Context, waker: &Waker, readers: Readers) -> Result<Built, Halt> {
-        self(context, waker, readers)
+impl<F: Fn(Context, Readers) -> Result<Built, Halt> + Send + Sync> Factory for F {
+    fn build(&self, context: Context, readers: Readers) -> Result<Built, Halt> {
+        self(context, readers)
     }
 }
 
@@ -187,11 +198,15 @@ impl<S: Source> Factory for SourceFactory<S> {
         self.0.prepare()
     }
 
-    fn build(&self, context: Context, waker: &Waker, readers: Readers) -> Result<Built, Halt> {
+    fn build(&self, context: Context, readers: Readers) -> Result<Built, Halt> {
         let out = readers.into_output(&context);
-        let reader = self.0.reader(&context, waker.clone())?;
+        let reader = self.0.reader(&context, context.waker().clone())?;
         Ok(Built::Source(Box::new(SourceStage::new(reader, context, out))))
     }
+}
+
+fn side_output<T: Record + Clone>(context: &Context, consumers: Vec<AnyConsumer>) -> Output<T> {
+    Readers { main: Some(fork::<T>(consumers)), sides: Vec::new() }.into_output(context)
 }
 
 fn fork<T: Record + Clone>(branches: Vec<AnyConsumer>) -> AnyConsumer {

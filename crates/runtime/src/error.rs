@@ -7,6 +7,8 @@ use std::sync::Arc;
 
 use nutkin_plan::{NodeId, PlanError, StreamGraph};
 
+use crate::bad_records::Positioned;
+
 /// Any error of a user's function. `?` and `.into()` make one from an error or a string.
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
@@ -86,6 +88,9 @@ pub struct Failure {
     pub stage: Option<usize>,
     /// The subtask's index, from 0, or `None` if the job failed before it started.
     pub subtask: Option<usize>,
+    /// The record for which a function failed: its file and line if it is a line, or else its number
+    /// among those of the subtask. Text and integers are quoted too.
+    pub position: Option<String>,
     /// The error that the function returned, which can be downcast, or the message of its panic.
     pub cause: Arc<dyn std::error::Error + Send + Sync>,
 }
@@ -100,7 +105,11 @@ impl Failure {
         let operator = graph[node].label.clone();
         let has_namesake = graph.nodes().any(|(id, other)| id != node && other.label == operator);
         let stage = has_namesake.then(|| node.stage());
-        Error::Failed(Self { operator, stage, subtask, cause: cause.into() })
+        let (position, cause) = match cause.downcast::<Positioned>() {
+            Ok(it) => (Some(it.position), it.cause),
+            Err(cause) => (None, cause),
+        };
+        Error::Failed(Self { operator, stage, subtask, position, cause: cause.into() })
     }
 }
 
@@ -110,9 +119,12 @@ impl fmt::Display for Failure {
         if let Some(stage) = self.stage {
             write!(f, " (stage {stage})")?;
         }
-        match self.subtask {
-            Some(subtask) => write!(f, " failed in subtask {subtask}: {}", self.cause),
-            None => write!(f, " cannot start: {}", self.cause),
+        match (self.subtask, &self.position) {
+            (Some(subtask), Some(at)) => {
+                write!(f, " failed in subtask {subtask} at {at}: {}", self.cause)
+            }
+            (Some(subtask), None) => write!(f, " failed in subtask {subtask}: {}", self.cause),
+            (None, _) => write!(f, " cannot start: {}", self.cause),
         }
     }
 }
@@ -150,7 +162,7 @@ pub(crate) fn catch_panic<R>(step: impl FnOnce() -> Result<R, Halt>) -> Result<R
     })
 }
 
-fn describe(panic: &(dyn Any + Send)) -> BoxError {
+pub(crate) fn describe(panic: &(dyn Any + Send)) -> BoxError {
     let text = panic.downcast_ref::<String>().map(String::as_str);
     let text = text.or(panic.downcast_ref::<&str>().copied());
     format!("panicked: {}", text.unwrap_or("(no message)")).into()

@@ -16,9 +16,10 @@ mod context;
 mod drain;
 mod error;
 mod exchange;
-mod feed;
+mod host;
 mod job;
 mod keyed;
+mod metrics;
 pub mod operators;
 mod source;
 pub mod state;
@@ -28,6 +29,7 @@ mod vectorize;
 pub mod windows;
 
 pub use accumulator::{Accumulator, LocalAccumulator};
+pub use bad_records::{AboutRecord, DeadLetter, Place};
 pub use batch::Batch;
 pub use blueprint::{Blueprint, Inputs};
 pub use chain::{Collector, Cue, Operator, Output, OutputTag, Recorder, Recording, Script, Signal};
@@ -35,11 +37,12 @@ pub use config::Config;
 pub use context::Context;
 pub use error::{BoxError, Error, Failure, Halt};
 pub use exchange::{ChannelSelector, ChannelSetup, Channels, Partitioner};
-pub use feed::Feed;
-pub use job::{
-    JobHandle, JobResult, MAX_CHANNELS, MAX_SUBTASKS, OperatorResult, SubtaskResult, launch,
-};
+pub use host::{AsyncMap, AsyncOutput, Feed, JobOutput, Lookups, PushInput, PushSource, Task};
+pub use job::{JobHandle, JobStatus, MAX_CHANNELS, MAX_SUBTASKS, launch};
 pub use keyed::{ByRef, ByValue, Data, Key, KeySelector, OwnedKey, State};
+pub use metrics::{
+    Counter, JobMetrics, JobResult, OperatorResult, StateMeter, SubtaskResult, WatermarkHolder,
+};
 pub use source::{Poll, Source, SourceReader, SplitEvent};
 pub use time::{
     Assigner, BoundedDisorder, Clock, MAX_SPAN, ManualClock, Timestamp, WatermarkGenerator,

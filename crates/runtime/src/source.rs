@@ -5,6 +5,31 @@ use std::task::Waker;
 use crate::{Batch, BoxError, Context, Record};
 
 /// An input of a job, shared by the subtasks that read it.
+///
+/// ```
+/// # use nutkin_runtime::{Batch, BoxError, Context, Poll, Source, SourceReader};
+/// # use std::task::Waker;
+/// /// Each subtask counts down from a number.
+/// struct Countdown(u32);
+///
+/// impl Source for Countdown {
+///     type Reader = Self;
+///
+///     fn reader(&self, _: &Context, _: Waker) -> Result<Self, BoxError> {
+///         Ok(Self(self.0))
+///     }
+/// }
+///
+/// impl SourceReader for Countdown {
+///     type Record = u32;
+///
+///     fn poll(&mut self, batch: &mut Batch<u32>, room: usize) -> Result<Poll, BoxError> {
+///         batch.extend((1..=self.0).rev().take(room));
+///         self.0 -= batch.len() as u32;
+///         Ok(if self.0 == 0 { Poll::Finished } else { Poll::More })
+///     }
+/// }
+/// ```
 pub trait Source: Send + Sync + 'static {
     /// What reads one subtask's share.
     type Reader: SourceReader;
@@ -29,6 +54,12 @@ pub trait SourceReader: 'static {
     /// It must not wait for input, because its subtask would sit on a partly filled batch and miss
     /// a cancel. What blocks runs behind a [`Feed`](crate::Feed).
     fn poll(&mut self, batch: &mut Batch<Self::Record>, room: usize) -> Result<Poll, BoxError>;
+
+    /// Called once if the job is drained: accept no more input. A reader that holds records which cannot
+    /// be read again returns [`Poll::More`], and is polled until it has finished.
+    fn drain(&mut self) -> Poll {
+        Poll::Finished
+    }
 
     /// News of the reader's splits. It is asked before each `poll`, until it gives `None`. A reader
     /// with one split needs none.

@@ -258,6 +258,6 @@ fn an_error_tells_namesakes_apart_and_shows_its_causes() {
         .print();
     assert_eq!(
         format!("{:?}", run(&env).unwrap_err()),
-        "`Map` (stage 3) failed in subtask 0: bad status\ncaused by: invalid digit found in string"
+        "`Map` (stage 3) failed in subtask 0 at record 1 (\"x\"): bad status\ncaused by: invalid digit found in string"
     );
 }

@@ -97,6 +97,7 @@ impl<T: Record, K, R: Record, B: State + Default> BroadcastConnected<T, K, R, B>
         self.transform("Co-Process-Broadcast", move |state| {
             BroadcastFlatMap(state, Arc::clone(&expand), PhantomData)
         })
+        .failing_on::<T>()
     }
 
     fn transform<O: Operator<T>>(

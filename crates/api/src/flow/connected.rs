@@ -111,6 +111,7 @@ impl<A: Record, B: Record, KindA, KindB> ConnectedStreams<A, B, KindA, KindB> {
             }
         });
         self.transform("Co-Flat Map", move || FlatMap(Arc::clone(&expand)))
+            .failing_on::<Either<A, B>>()
     }
 
     /// Runs a [`ProcessFunction`], which can fail, and which `make` makes for each subtask. It sees
@@ -140,7 +141,9 @@ impl<A: Record, B: Record, KindA, KindB> ConnectedStreams<A, B, KindA, KindB> {
         self,
         make: impl Fn() -> P + Send + Sync + 'static,
     ) -> DataStream<P::Out> {
-        self.transform("Co-Process", move || Process(make())).collecting()
+        self.transform("Co-Process", move || Process(make()))
+            .collecting()
+            .failing_on::<Either<A, B>>()
     }
 
     pub(super) fn transform<O: Operator<Either<A, B>>>(

@@ -7,13 +7,14 @@ use nutkin_runtime::operators::{Filter, FilterMap, FlatMap, Map, Process};
 
 use super::Flow;
 use crate::functions::{Collecting, ok};
+use crate::glimpse::attempt;
 use crate::{BoxError, Collector, Kind, ProcessFunction, Record};
 
 /// # Transformations
 ///
 /// Each subtask calls the function on its records in order. The subtasks share one function, so it
-/// is `Fn`; to remember something, key the stream. If it panics, or a `try_` form returns an error,
-/// the job fails with an error that names the operator.
+/// is `Fn`; to remember something, key the stream. If it panics, the job fails with an error that names
+/// the operator. So it does if a `try_` form returns an error, unless [bad records](Flow::skip_bad_records) are let pass.
 impl<T: Record, K: Kind> Flow<T, K> {
     /// Turns each record into another.
     ///
@@ -103,10 +104,11 @@ impl<T: Record, K: Kind> Flow<T, K> {
         self,
         expand: impl Fn(T, &mut Collector<U>) -> Result<(), E> + Send + Sync + 'static,
     ) -> Flow<U, K::Plain> {
-        let expand = move |record, out: &mut Collector<U>| expand(record, out).map_err(Into::into);
+        let expand = move |record, out: &mut Collector<U>| attempt(record, |it| expand(it, out));
         self.transform("Flat Map", expand, |expand| Process(Collecting(expand, PhantomData)))
             .doing(Task::FlatMap)
             .collecting()
+            .failing_on::<T>()
     }
 
     /// Keeps the records for which `keep` is true.
@@ -224,7 +226,10 @@ impl<T: Record, K: Kind> Flow<T, K> {
         self,
         make: impl Fn() -> P + Send + Sync + 'static,
     ) -> Flow<P::Out, K::Plain> {
-        self.transform("Process", make, |make| Process(make())).doing(Task::Process).collecting()
+        self.transform("Process", make, |make| Process(make()))
+            .doing(Task::Process)
+            .collecting()
+            .failing_on::<T>()
     }
 
     fn sift<U: Record, E: Into<BoxError>>(
@@ -232,7 +237,7 @@ impl<T: Record, K: Kind> Flow<T, K> {
         name: &str,
         map: impl Fn(T) -> Result<Option<U>, E> + Send + Sync + 'static,
     ) -> Flow<U, K::Plain> {
-        self.transform(name, move |record| map(record).map_err(Into::into), FilterMap::new)
+        self.transform(name, move |record| attempt(record, &map), FilterMap::new).failing_on::<T>()
     }
 
     fn expand<I: IntoIterator<Item: Record>, E: Into<BoxError>>(
@@ -240,6 +245,6 @@ impl<T: Record, K: Kind> Flow<T, K> {
         name: &str,
         expand: impl Fn(T) -> Result<I, E> + Send + Sync + 'static,
     ) -> Flow<I::Item, K::Plain> {
-        self.transform(name, move |record| expand(record).map_err(Into::into), FlatMap)
+        self.transform(name, move |record| attempt(record, &expand), FlatMap).failing_on::<T>()
     }
 }

@@ -1,11 +1,13 @@
 //! Streams. Each file adds one family of methods to [`Flow`].
 
+mod bad_records;
 mod broadcast;
 mod connected;
 mod element_wise;
 mod interval_join;
 mod keyed;
 mod keyed_process;
+mod lookups;
 mod partitioning;
 mod settings;
 mod sinks;
@@ -109,6 +111,11 @@ impl<T: Record, M: Mode> Flow<T, M> {
     /// Says what the operator that was just added does with time, and where else it can emit.
     pub(crate) fn using(self, time: TimeUse, side_outputs: SideOutputs) -> Self {
         self.configure("time", |it| (it.time, it.side_outputs) = (time, side_outputs))
+    }
+
+    /// Gives the operator that was just added the parallelism of its input, by default.
+    pub(crate) fn following_input(self) -> Self {
+        self.configure("parallelism", |operator| operator.follows_input = true)
     }
 
     /// Lets the function of the operator that was just added emit to any side output.

@@ -6,12 +6,23 @@ use super::{DataSink, Flow};
 
 impl<T, K> Flow<T, K> {
     pub(crate) fn configure(self, setting: &'static str, set: impl FnOnce(&mut Operator)) -> Self {
+        self.try_configure(setting, |operator| {
+            set(operator);
+            Ok(())
+        });
+        self
+    }
+
+    pub(super) fn try_configure(
+        &self,
+        setting: &'static str,
+        set: impl FnOnce(&mut Operator) -> Result<(), String>,
+    ) {
         let edge = &self.edges[0];
         match self.made_by {
             None => edge.job.configure(edge.input.from, setting, set),
             Some(after) => edge.job.refuse(PlanError::NotAnOperator { setting, after }),
         }
-        self
     }
 }
 

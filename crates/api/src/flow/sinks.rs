@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 
 use super::{DataStream, Flow};
 use crate::functions::{ForEach, ok};
-use crate::{BoxError, Environment, Error, Kind, Record, Sink};
+use crate::{BoxError, Environment, Error, JobOutput, Kind, Record, Sink};
 
 /// A sink that has been added to a job. It serves only to make the sink's settings.
 ///
@@ -135,6 +135,17 @@ impl<T: Record, K: Kind> Flow<T, K> {
         let name = env.draft.lock().plan.job_name.clone();
         env.execute(&name)?;
         collected.into_vec()
+    }
+
+    /// Hands the records to the program while the job runs. Those of one subtask keep their order. See
+    /// [`JobOutput`], and [`push_input`](Environment::push_input) for an example.
+    ///
+    /// Start the job with [`spawn`](Environment::spawn): `execute` would wait for a reader that never comes.
+    pub fn output(self) -> JobOutput<T> {
+        let (output, blueprint) = JobOutput::new();
+        _ = DataStream::<Infallible>::reading(self.edges, OperatorKind::Sink, "Output", blueprint)
+            .following_input();
+        output
     }
 
     /// Gives each record to `take`. Each subtask has a clone of the closure.

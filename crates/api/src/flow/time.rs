@@ -6,6 +6,7 @@ use nutkin_plan::{OperatorKind, SideOutputs};
 use nutkin_runtime::{Assigner, Blueprint};
 
 use super::DataStream;
+use crate::draft::Edge;
 use crate::functions::ok;
 use crate::{
     BoxError, Collector, OutputTag, Record, Timestamp, WatermarkGenerator, WatermarkStrategy,
@@ -57,6 +58,7 @@ impl<T: Record> DataStream<T> {
         });
         Self::reading(self.edges, OperatorKind::Transformation, "Timestamps/Watermarks", blueprint)
             .using(time, SideOutputs::None)
+            .following_input()
     }
 
     /// Pairs each record with its timestamp, if it has one.
@@ -85,12 +87,18 @@ impl<T: Record> DataStream<T> {
     /// ```
     pub fn side_output<U: Record + Clone>(&self, tag: OutputTag<U>) -> DataStream<U> {
         let sides = self.edges.iter().map(|edge| {
-            edge.job.allow_side_output(edge.input.from, tag);
-            let mut side = DataStream::output_of(edge.job.clone(), edge.input.from);
-            (side.edges[0].input.side_output, side.made_by) =
-                (Some(tag.name()), Some("side_output"));
-            side
+            edge.job.allow_side_output::<U>(edge.input.from, tag.name(), |blueprint, name| {
+                blueprint.allow_side_output(OutputTag::<U>::new(name));
+            });
+            DataStream::side_output_of(edge, tag.name())
         });
         sides.reduce(DataStream::union).expect("a stream has an edge")
+    }
+
+    /// The side output `name` of the operator that `edge` comes from.
+    pub(super) fn side_output_of(edge: &Edge, name: &'static str) -> Self {
+        let mut side = Self::output_of(edge.job.clone(), edge.input.from);
+        (side.edges[0].input.side_output, side.made_by) = (Some(name), Some("side_output"));
+        side
     }
 }

@@ -1,11 +1,12 @@
-//! Reads bytes in blocks that end where a line ends.
+//! Reads bytes in blocks that end where a record ends.
 
 use std::io::{self, ErrorKind, Read};
 
 use bytes::{Bytes, BytesMut};
-use memchr::memrchr2;
 
-use super::cutter::{BYTE_ORDER_MARK, Flaw};
+use super::cutter::BYTE_ORDER_MARK;
+use super::format::Flaw;
+use super::framing::Framing;
 
 const READ_BYTES: usize = 60 << 10;
 
@@ -13,20 +14,21 @@ const READ_BYTES: usize = 60 << 10;
 const FIRST_READ_BYTES: usize = 4 << 10;
 
 /// Each block ends with a CR or an LF, or at the end of the input. A block is given as soon as a
-/// read completes a line, so a pipe's lines come as they are written.
+/// read completes a record, so a pipe's lines come as they are written.
 pub(super) struct Blocks<R> {
     input: R,
-    /// The start of a line whose end has not been read.
+    /// The start of a record whose end has not been read.
     unfinished: BytesMut,
+    framing: Framing,
     read_bytes: usize,
     max_line_bytes: usize,
     ended: bool,
 }
 
 impl<R: Read> Blocks<R> {
-    pub(super) fn new(input: R, max_line_bytes: usize) -> Self {
+    pub(super) fn new(input: R, framing: Framing, max_line_bytes: usize) -> Self {
         let (unfinished, read_bytes) = (BytesMut::new(), FIRST_READ_BYTES);
-        Self { input, unfinished, read_bytes, max_line_bytes, ended: false }
+        Self { input, unfinished, framing, read_bytes, max_line_bytes, ended: false }
     }
 
     fn read(&mut self) -> io::Result<usize> {
@@ -50,14 +52,21 @@ impl<R: Read> Iterator for Blocks<R> {
             // The cutter checks the exact limit. This one only stops the buffer from growing.
             if start.saturating_sub(BYTE_ORDER_MARK.len()) > self.max_line_bytes {
                 self.ended = true;
-                return Some(Err(Flaw::TooLong));
+                return Some(Err(if self.framing.is_in_quotes {
+                    Flaw::OpenQuote
+                } else {
+                    Flaw::TooLong
+                }));
             }
             let end = match self.read() {
                 Ok(0) => {
                     self.ended = true;
+                    if self.framing.is_in_quotes {
+                        return Some(Err(Flaw::OpenQuote));
+                    }
                     (start > 0).then_some(start)
                 }
-                Ok(_) => memrchr2(b'\n', b'\r', &self.unfinished[start..]).map(|at| start + at + 1),
+                Ok(_) => self.framing.last_end(&self.unfinished[start..]).map(|at| start + at + 1),
                 Err(error) if error.kind() == ErrorKind::Interrupted => None,
                 Err(error) => {
                     self.ended = true;

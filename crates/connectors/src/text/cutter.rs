@@ -1,42 +1,56 @@
 //! Checks blocks of text, and cuts them into lines. A line ends at LF, CRLF or CR, as in Flink.
 
-use std::io;
-
 use bytes::Bytes;
 use bytestring::ByteString;
-use memchr::memchr2_iter;
+use memchr::{memchr_iter, memchr2, memchr2_iter, memrchr2};
 
 use super::Decoding;
+use super::format::{Flaw, Site};
 
 pub(super) const BYTE_ORDER_MARK: &str = "\u{feff}";
 
-/// What is wrong with the line after the last one that was cut.
-#[derive(Debug)]
-pub(super) enum Flaw {
-    Io(io::Error),
-    TooLong,
-    /// `column` counts bytes from 1.
-    NotUtf8 {
-        column: usize,
-        byte: u8,
-    },
+pub(super) fn not_utf8(byte: u8) -> String {
+    format!(
+        "the text is not UTF-8 (found 0x{byte:02X})\nhelp: save it as UTF-8, or choose lossy decoding to replace such bytes"
+    )
+}
+
+/// Counts the line ends of a text that comes in pieces.
+#[derive(Default)]
+pub(super) struct LineCounter {
+    pub(super) lines: u64,
+    after_cr: bool,
+}
+
+impl LineCounter {
+    pub(super) fn add(&mut self, text: &[u8]) {
+        let Some(&last) = text.last() else { return };
+        let lone_crs =
+            memchr_iter(b'\r', text).filter(|&at| text.get(at + 1) != Some(&b'\n')).count();
+        let counted = usize::from(self.after_cr && text[0] == b'\n');
+        self.lines += (memchr_iter(b'\n', text).count() + lone_crs - counted) as u64;
+        self.after_cr = last == b'\r';
+    }
 }
 
 pub(super) struct Cutter {
     decoding: Decoding,
-    block: ByteString,
-    /// How much of `block` has been cut.
+    /// The lines of the block up to the first that is not UTF-8.
+    text: ByteString,
+    /// How much of `text` has been cut.
     at: usize,
-    at_start_of_input: bool,
+    /// The block from that line on.
+    invalid: Bytes,
+    has_loaded: bool,
     /// The last line ended at a CR, so an LF that comes next belongs to it.
     after_cr: bool,
     lines_cut: u64,
 }
 
 impl Cutter {
-    pub(super) fn new(decoding: Decoding, at_start_of_input: bool) -> Self {
-        let block = ByteString::new();
-        Self { decoding, block, at: 0, at_start_of_input, after_cr: false, lines_cut: 0 }
+    pub(super) fn new(decoding: Decoding) -> Self {
+        let (text, invalid) = Default::default();
+        Self { decoding, text, at: 0, invalid, has_loaded: false, after_cr: false, lines_cut: 0 }
     }
 
     pub(super) fn lines_cut(&self) -> u64 {
@@ -44,35 +58,39 @@ impl Cutter {
     }
 
     pub(super) fn needs_block(&self) -> bool {
-        self.at == self.block.len()
+        self.at == self.text.len() && self.invalid.is_empty()
     }
 
-    pub(super) fn load(&mut self, mut block: Bytes) -> Result<(), Flaw> {
-        if std::mem::take(&mut self.at_start_of_input)
-            && block.starts_with(BYTE_ORDER_MARK.as_bytes())
-        {
+    pub(super) fn load(&mut self, mut block: Bytes, site: &Site) {
+        let is_first = !std::mem::replace(&mut self.has_loaded, true);
+        if is_first && site.is_at_start && block.starts_with(BYTE_ORDER_MARK.as_bytes()) {
             block = block.slice(BYTE_ORDER_MARK.len()..);
         }
         self.at = 0;
-        self.block = match ByteString::try_from(block.clone()) {
+        self.text = match ByteString::try_from(block.clone()) {
             Ok(text) => text,
             Err(_) if self.decoding.lossy => String::from_utf8_lossy(&block).into_owned().into(),
             Err(error) => {
-                // Count the lines before the bad one.
-                let bad = error.valid_up_to();
-                let line = memchr::memrchr2(b'\n', b'\r', &block[..bad]).map_or(0, |end| end + 1);
-                self.load(block.slice(..line))?;
-                self.cut(usize::MAX, |_| ())?;
-                return Err(Flaw::NotUtf8 { column: bad - line + 1, byte: block[bad] });
+                let line =
+                    memrchr2(b'\n', b'\r', &block[..error.valid_up_to()]).map_or(0, |end| end + 1);
+                self.invalid = block.split_off(line);
+                ByteString::try_from(block).expect("it was checked up to there")
             }
         };
-        Ok(())
     }
 
-    /// Gives up to `room` lines of the block to `emit`.
+    /// Gives up to `room` lines of the block to `emit`, each with its number in the split.
     #[inline]
-    pub(super) fn cut(&mut self, room: usize, mut emit: impl FnMut(&str)) -> Result<(), Flaw> {
-        let text = &self.block[self.at..];
+    pub(super) fn cut(
+        &mut self,
+        room: usize,
+        site: &Site,
+        mut emit: impl FnMut(u64, &str) -> Result<(), Flaw>,
+    ) -> Result<(), Flaw> {
+        if self.at == self.text.len() && !self.invalid.is_empty() {
+            return self.reject_invalid_line(site);
+        }
+        let text = &self.text[self.at..];
         let bytes = text.as_bytes();
         let unterminated = !matches!(bytes.last(), None | Some(b'\n' | b'\r'));
         let ends = memchr2_iter(b'\n', b'\r', bytes).chain(unterminated.then_some(bytes.len()));
@@ -88,7 +106,7 @@ impl Cutter {
                     self.lines_cut += lines as u64;
                     return Err(Flaw::TooLong);
                 }
-                emit(&text[start..end]);
+                emit(self.lines_cut + lines as u64, &text[start..end])?;
                 lines += 1;
             }
             self.after_cr = line_end == Some(b'\r');
@@ -96,10 +114,21 @@ impl Cutter {
         }
         self.lines_cut += lines as u64;
         self.at += start.min(bytes.len());
-        if self.needs_block() {
+        if self.at == self.text.len() {
             // Letting go of the block lets its buffer be read into again.
-            (self.block, self.at) = (ByteString::new(), 0);
+            (self.text, self.at) = (ByteString::new(), 0);
         }
+        Ok(())
+    }
+
+    #[cold]
+    fn reject_invalid_line(&mut self, site: &Site) -> Result<(), Flaw> {
+        let mut rest = std::mem::take(&mut self.invalid);
+        let line = rest.split_to(memchr2(b'\n', b'\r', &rest).unwrap_or(rest.len()));
+        let bad = line.utf8_chunks().next().map_or(0, |chunk| chunk.valid().len());
+        site.reject(self.lines_cut, &format!(", byte {}", bad + 1), &line, not_utf8(line[bad]))?;
+        (self.lines_cut, self.after_cr) = (self.lines_cut + 1, rest.starts_with(b"\r"));
+        self.load(rest.slice(rest.len().min(1)..), site);
         Ok(())
     }
 }

@@ -5,6 +5,7 @@ use std::hash::{Hash, Hasher};
 use std::ops::Deref;
 
 use arrayvec::ArrayString;
+use nutkin_runtime::Place;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 const INLINE_BYTES: usize = 88;
@@ -21,7 +22,7 @@ const INLINE_BYTES: usize = 88;
 /// assert_eq!(String::from(line), "to be or not");
 /// ```
 #[derive(Clone)]
-pub struct Line(Text);
+pub struct Line(Text, Place);
 
 #[derive(Clone)]
 enum Text {
@@ -30,7 +31,16 @@ enum Text {
 }
 
 impl Line {
-    pub(super) const EMPTY: Self = Self(Text::Short(ArrayString::new_const()));
+    #[inline]
+    pub(super) fn empty(place: Place) -> Self {
+        Self(Text::Short(ArrayString::new_const()), place)
+    }
+
+    /// Where it was read, so that an error about it can say so.
+    #[doc(hidden)]
+    pub fn place(&self) -> Place {
+        self.1
+    }
 
     /// Fills an empty line where it lies. Moving one just after its bytes were copied is slow.
     #[inline]
@@ -54,7 +64,7 @@ impl Line {
 impl From<&str> for Line {
     #[inline]
     fn from(text: &str) -> Self {
-        let mut line = Self::EMPTY;
+        let mut line = Self::empty(Place::default());
         line.fill(text);
         line
     }

@@ -1,207 +1,214 @@
 //! The source that reads a [`TextInput`], and says where it is flawed.
 
 use std::collections::VecDeque;
-use std::fs::File;
-use std::io::{self, Read, Take};
-use std::path::{Path, PathBuf};
+use std::io;
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
 use std::task::Waker;
 
-use bytes::Bytes;
+use either::Either;
 use nutkin_runtime::{Batch, BoxError, Context, Feed, Poll, Source, SourceReader, SplitEvent};
 
-use super::blocks::Blocks;
-use super::cutter::{Cutter, Flaw};
+use super::format::{Flaw, Format, Locator, Parser, Site};
 use super::split::{self, Split};
-use super::{Decoding, Line, TextInput};
+use super::supply::{Piece, Supply};
+use super::watch::Watcher;
+use super::{Decoding, Origin, TextInput};
 use crate::paths::{self, InputFile};
+use crate::sequence::SplitSequence;
 
-/// Reads a [`TextInput`]. Each subtask takes an equal share of the bytes of all the files.
-pub struct TextSource {
+/// Reads a [`TextInput`] in the format `F`. Each subtask takes an equal share of the bytes of all the files.
+pub struct TextSource<F> {
     input: TextInput,
+    format: Arc<F>,
     files: Vec<InputFile>,
 }
 
-impl TextSource {
+impl<F> TextSource<F> {
     /// Reads `input`. Its paths are looked at when the job starts.
-    pub fn new(input: TextInput) -> Self {
-        Self { input, files: Vec::new() }
+    pub fn new(input: TextInput, format: F) -> Self {
+        Self { input, format: Arc::new(format), files: Vec::new() }
     }
 
     /// The size of its files now, if all of them have one.
     pub fn bytes(&self) -> Option<u64> {
-        let files = self.input.paths.as_ref()?.iter().map(|name| paths::expand(name).ok());
+        let Origin::Paths(names) = &self.input.origin else { return None };
+        let files = names.iter().map(|name| paths::expand(name).ok());
         files.map(|files| files?.iter().map(|file| file.size).sum::<Option<u64>>()).sum()
     }
 
-    /// Whether it reads standard input, which cannot be split.
-    pub fn is_stdin(&self) -> bool {
-        self.input.paths.is_none()
+    /// Its name in plans, if only one subtask can read it.
+    pub fn serial_name(&self) -> Option<&'static str> {
+        match self.input.origin {
+            Origin::Paths(_) => None,
+            Origin::Watched(..) => Some("Watched Folder"),
+            Origin::Stdin => Some("Standard Input"),
+            Origin::Socket(_) => Some("Socket Stream"),
+        }
     }
 }
 
-impl Source for TextSource {
-    type Reader = TextReader;
+impl<F: Format> Source for TextSource<F> {
+    type Reader = TextReader<F>;
 
     fn prepare(&mut self) -> Result<(), BoxError> {
-        for name in self.input.paths.iter().flatten() {
-            self.files.extend(paths::expand(name)?);
+        match &self.input.origin {
+            Origin::Paths(names) => {
+                for name in names {
+                    self.files.extend(paths::expand(name)?);
+                }
+            }
+            Origin::Watched(folder, _) => {
+                _ = folder.read_dir().map_err(|error| paths::unreadable(folder, &error))?
+            }
+            Origin::Stdin | Origin::Socket(_) => {}
         }
         Ok(())
     }
 
-    fn reader(&self, context: &Context, waker: Waker) -> Result<TextReader, BoxError> {
+    fn reader(&self, context: &Context, waker: Waker) -> Result<TextReader<F>, BoxError> {
         let total = self.files.iter().filter_map(|file| file.size).sum();
         let is_its_turn = |index| index % context.parallelism() == context.subtask_index();
-        let mut splits = split::splits(&self.files, crate::share_of(total, context), is_its_turn);
-        splits.extend(self.is_stdin().then_some(Split::Stdin));
-        let decoding = self.input.decoding;
-        let events = (splits.len() > 1).then_some(SplitEvent::Open(1)).into_iter().collect();
-        let splits = splits.into_iter();
-        Ok(TextReader { splits, current: None, finished: 0, events, decoding, waker })
+        let mut splits = VecDeque::from(split::splits(
+            &self.files,
+            crate::share_of(total, context),
+            is_its_turn,
+        ));
+        let mut watcher = None;
+        match self.input.origin.clone() {
+            Origin::Paths(_) => {}
+            Origin::Watched(folder, interval) => {
+                watcher =
+                    Some(Feed::start(waker.clone(), move || Ok(Watcher::new(folder, interval)))?);
+            }
+            Origin::Stdin => splits.push_back(Split::Stdin),
+            Origin::Socket(address) => splits.push_back(Split::Socket(address)),
+        }
+        Ok(TextReader {
+            splits,
+            watcher,
+            current: None,
+            sequence: SplitSequence::default(),
+            format: Arc::clone(&self.format),
+            decoding: self.input.decoding,
+            context: context.clone(),
+            waker,
+        })
     }
 }
 
 /// Reads one subtask's splits, one after another.
-pub struct TextReader {
-    splits: std::vec::IntoIter<Split>,
-    current: Option<OpenSplit>,
-    finished: u64,
-    events: VecDeque<SplitEvent>,
+pub struct TextReader<F: Format> {
+    splits: VecDeque<Split>,
+    watcher: Option<Feed<Vec<PathBuf>>>,
+    current: Option<OpenSplit<F::Parser>>,
+    sequence: SplitSequence,
+    format: Arc<F>,
     decoding: Decoding,
+    context: Context,
     waker: Waker,
 }
 
-impl SourceReader for TextReader {
-    type Record = Line;
-
-    fn poll(&mut self, batch: &mut Batch<Line>, room: usize) -> Result<Poll, BoxError> {
-        let split = match &mut self.current {
-            Some(split) => split,
-            None => match self.splits.next() {
-                Some(next) => {
-                    self.current.insert(OpenSplit::new(next, self.decoding, &self.waker)?)
-                }
-                None => return Ok(Poll::Finished),
-            },
+impl<F: Format> TextReader<F> {
+    fn open_next(&mut self) -> Result<Poll, BoxError> {
+        if let Some(split) = self.splits.pop_front() {
+            let (name, supply) = Supply::open(split, &self.format, self.decoding, &self.waker)?;
+            self.current = Some(OpenSplit { name, supply, reading: None });
+            self.sequence.begin_next(!self.splits.is_empty());
+            return Ok(Poll::More);
+        }
+        let (Some(watcher), mut found) = (&mut self.watcher, Batch::default()) else {
+            return Ok(Poll::Finished);
         };
-        match split.poll(batch, room).map_err(|flaw| split.explain(flaw, self.decoding))? {
+        let poll = watcher.poll(&mut found, 1)?;
+        self.splits.extend(found.pop().into_iter().flatten().filter_map(Split::whole));
+        Ok(poll)
+    }
+}
+
+impl<F: Format> SourceReader for TextReader<F> {
+    type Record = F::Record;
+
+    fn poll(&mut self, batch: &mut Batch<F::Record>, room: usize) -> Result<Poll, BoxError> {
+        let Some(split) = &mut self.current else { return self.open_next() };
+        match split
+            .poll(batch, room, &self.context)
+            .map_err(|flaw| split.explain(flaw, self.decoding))?
+        {
             Poll::Finished => {
-                self.next_split();
+                self.current = None;
                 Ok(Poll::More)
             }
             poll => Ok(poll),
         }
     }
 
+    fn drain(&mut self) -> Poll {
+        (self.splits, self.watcher) = (VecDeque::new(), None);
+        self.current.as_mut().map_or(Poll::Finished, |split| split.supply.drain())
+    }
+
     fn split_event(&mut self) -> Option<SplitEvent> {
-        self.events.pop_front()
+        self.sequence.next_event()
     }
 }
 
-impl TextReader {
-    /// Any unread split may hold the earliest records. Keeping one open holds the watermark back for all.
-    fn next_split(&mut self) {
-        (self.current, self.finished) = (None, self.finished + 1);
-        let (next, unread) = (self.finished, self.splits.len());
-        self.events.extend((unread > 1).then_some(SplitEvent::Open(next + 1)));
-        if unread > 0 {
-            self.events.extend([SplitEvent::Read(next), SplitEvent::Close(next - 1)]);
-        }
-    }
+struct OpenSplit<P> {
+    name: PathBuf,
+    supply: Supply<P>,
+    /// Once its header has been read.
+    reading: Option<(P, Site)>,
 }
 
-struct OpenSplit {
-    path: PathBuf,
-    /// The byte of the file at which the split starts.
-    start: u64,
-    supply: Supply,
-    cutter: Cutter,
-}
-
-enum Supply {
-    File(Blocks<Take<File>>),
-    Blocking(Feed<Result<Bytes, Flaw>>),
-}
-
-impl OpenSplit {
-    fn new(split: Split, decoding: Decoding, waker: &Waker) -> Result<Self, BoxError> {
-        let limit = decoding.max_line_bytes;
-        let (path, start, supply) = match split {
-            Split::File { path, bytes } => {
-                let opened = split::open(&path, &bytes, limit);
-                let (file, start) = opened.map_err(|error| paths::unreadable(&path, &error))?;
-                (path, start, Supply::File(Blocks::new(file, limit)))
-            }
-            Split::Pipe(path) => (path.clone(), 0, blocking(|| File::open(path), limit, waker)?),
-            Split::Stdin => {
-                ("standard input".into(), 0, blocking(|| Ok(io::stdin()), limit, waker)?)
-            }
-        };
-        Ok(Self { path, start, supply, cutter: Cutter::new(decoding, start == 0) })
-    }
-
-    fn poll(&mut self, batch: &mut Batch<Line>, room: usize) -> Result<Poll, Flaw> {
-        if self.cutter.needs_block() {
-            let (block, otherwise) = match &mut self.supply {
-                Supply::File(blocks) => (blocks.next(), Poll::Finished),
-                Supply::Blocking(feed) => {
-                    let mut one = Batch::default();
-                    let poll = feed.poll(&mut one, 1).map_err(|e| Flaw::Io(io::Error::other(e)))?;
-                    (one.pop(), poll)
+impl<P: Parser> OpenSplit<P> {
+    fn poll(
+        &mut self,
+        batch: &mut Batch<P::Record>,
+        room: usize,
+        context: &Context,
+    ) -> Result<Poll, Flaw> {
+        if self.reading.as_ref().is_none_or(|(parser, _)| parser.needs_block()) {
+            match (self.supply.next()?, &mut self.reading) {
+                (Either::Left(Piece::Block(block)), Some((parser, site))) => {
+                    parser.load(block, site)
                 }
-            };
-            let Some(block) = block else { return Ok(otherwise) };
-            self.cutter.load(block?)?;
+                (Either::Left(Piece::Head(parser, start, lines)), reading) => {
+                    let lines_before = lines.map_or_else(OnceLock::new, |lines| Some(lines).into());
+                    let locator =
+                        Arc::new(Locator { path: self.name.clone(), start, lines_before });
+                    *reading = Some((
+                        parser,
+                        Site { context: context.clone(), locator, is_at_start: start == 0 },
+                    ));
+                    return Ok(Poll::More);
+                }
+                (Either::Left(Piece::Block(_)), None) => unreachable!("the head comes first"),
+                (Either::Right(poll), _) => return Ok(poll),
+            }
         }
-        self.cutter.cut(room, |line| batch.push_mut(Line::EMPTY).fill(line))?;
+        self.reading.iter_mut().try_for_each(|(parser, site)| parser.parse(batch, room, site))?;
         Ok(Poll::More)
     }
 
     #[cold]
-    fn explain(&self, flaw: Flaw, decoding: Decoding) -> BoxError {
-        let place = || match lines_before(&self.path, self.start) {
-            Ok(lines) => {
-                format!("{}, line {}", self.path.display(), lines + self.cutter.lines_cut() + 1)
+    fn explain(&mut self, flaw: Flaw, decoding: Decoding) -> BoxError {
+        let problem = match flaw {
+            Flaw::Io(error) => return paths::unreadable(&self.name, &error),
+            Flaw::Rejected(error) => return error,
+            Flaw::Invalid(problem) => problem,
+            Flaw::OpenQuote => {
+                "a quote in this row is never closed, or its field is too long".to_owned()
             }
-            Err(_) => format!("{}, after byte {}", self.path.display(), self.start),
-        };
-        let message = match flaw {
-            Flaw::Io(error) => return paths::unreadable(&self.path, &error),
             Flaw::TooLong => format!(
-                "{}: the line is longer than the limit of {} bytes\n\
+                "the line is longer than the limit of {} bytes\n\
                  help: raise the limit with `TextInput::max_line_bytes`",
-                place(),
                 decoding.max_line_bytes,
             ),
-            Flaw::NotUtf8 { column, byte } => format!(
-                "{}, byte {column}: the text is not UTF-8 (found 0x{byte:02X})\n\
-                 help: save it as UTF-8, or choose lossy decoding to replace such bytes",
-                place(),
-            ),
         };
-        io::Error::new(io::ErrorKind::InvalidData, message).into()
+        let place = match &mut self.reading {
+            Some((parser, site)) => site.locator.describe(parser.lines()),
+            None => self.name.display().to_string(),
+        };
+        io::Error::new(io::ErrorKind::InvalidData, format!("{place}: {problem}")).into()
     }
-}
-
-/// Opens and reads on another thread: opening a pipe blocks too, until it has a writer.
-fn blocking<R: Read>(
-    open: impl FnOnce() -> io::Result<R> + Send + 'static,
-    max_line_bytes: usize,
-    waker: &Waker,
-) -> Result<Supply, BoxError> {
-    let blocks = move || Ok(Blocks::new(open()?, max_line_bytes).map(Ok));
-    Feed::start(waker.clone(), blocks).map(Supply::Blocking)
-}
-
-/// The lines of a file before byte `end`. They belong to other splits, so only an error counts them.
-fn lines_before(path: &Path, end: u64) -> Result<u64, Flaw> {
-    let decoding = Decoding { lossy: true, max_line_bytes: usize::MAX };
-    let mut cutter = Cutter::new(decoding, true);
-    if end > 0 {
-        for block in Blocks::new(File::open(path).map_err(Flaw::Io)?.take(end), usize::MAX) {
-            cutter.load(block?)?;
-            cutter.cut(usize::MAX, |_| ())?;
-        }
-    }
-    Ok(cutter.lines_cut())
 }

@@ -1,10 +1,12 @@
-//! A byte range of a file, widened to whole lines.
+//! A byte range of a file, widened to whole records.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Take};
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
+use super::framing::{Framing, Quoting};
+use crate::Compression;
 use crate::paths::InputFile;
 
 /// Stands for the end of a file, which is not always where its size says: see `/proc`.
@@ -12,14 +14,30 @@ const END: u64 = u64::MAX;
 
 /// A part of the input that one subtask reads.
 pub(super) enum Split {
-    /// The lines that start in `bytes`.
+    /// The records that start in `bytes`.
     File {
         path: PathBuf,
         bytes: Range<u64>,
     },
+    Compressed(PathBuf, Compression),
     /// All of a pipe or a device.
     Pipe(PathBuf),
     Stdin,
+    Socket(String),
+}
+
+impl Split {
+    /// These bytes of a file. A compressed one goes whole to whoever has its first byte.
+    fn of(path: PathBuf, bytes: Range<u64>) -> Option<Self> {
+        match Compression::of(&path) {
+            Some(compression) => (bytes.start == 0).then_some(Self::Compressed(path, compression)),
+            None => Some(Self::File { path, bytes }),
+        }
+    }
+
+    pub(super) fn whole(path: PathBuf) -> Option<Self> {
+        Self::of(path, 0..END)
+    }
 }
 
 /// The splits of the subtask whose share of the bytes of all the `files` is `share`.
@@ -41,39 +59,48 @@ pub(super) fn splits(
         let [start, end] =
             [share.start, share.end].map(|at| at.clamp(file_start, file_end) - file_start);
         let bytes = start..if end == size { END } else { end };
-        (start < end || size == 0 && is_its_turn(index))
-            .then(|| Split::File { path: path(), bytes })
+        (start < end || size == 0 && is_its_turn(index)).then(|| Split::of(path(), bytes))?
     };
     files.iter().enumerate().filter_map(split_of).collect()
 }
 
-/// Opens the lines of a file that start in `bytes`, and says at which byte the first one does.
-pub(super) fn open(
-    path: &Path,
-    bytes: &Range<u64>,
+/// The records of a file that start in `bytes`, and the byte at which the first one does. None starts
+/// before `first`, which is where the header ends.
+pub(super) fn narrow(
+    mut file: File,
+    (bytes, first): (&Range<u64>, u64),
+    framing: Framing,
     max_line_bytes: usize,
 ) -> io::Result<(Take<File>, u64)> {
-    let mut file = File::open(path)?;
-    let start = next_line_start(&mut file, bytes.start, max_line_bytes)?;
-    let end = next_line_start(&mut file, bytes.end, max_line_bytes)?;
+    let mut boundary = |at: u64| match at {
+        END => Ok(END),
+        _ if at <= first => Ok(first),
+        _ => {
+            let framing = framing_at(&mut file, first..at - 1, framing)?;
+            next_start(&mut file, at, framing, max_line_bytes)
+        }
+    };
+    let (start, end) = (boundary(bytes.start)?, boundary(bytes.end)?);
     if start < end {
         file.seek(SeekFrom::Start(start))?;
     }
     Ok((file.take(end.saturating_sub(start)), start))
 }
 
-/// The first byte from `at` on where a line starts. Past a line that is too long it does not look,
-/// because the split in which that line starts fails the job.
-fn next_line_start(file: &mut File, at: u64, max_line_bytes: usize) -> io::Result<u64> {
-    if at == 0 || at == END {
-        return Ok(at);
-    }
+/// The first byte from `at` on where a record starts. Past one that is too long it does not look,
+/// because the split in which that starts fails the job.
+fn next_start(
+    file: &mut File,
+    at: u64,
+    mut framing: Framing,
+    max_line_bytes: usize,
+) -> io::Result<u64> {
     let mut position = file.seek(SeekFrom::Start(at - 1))?;
     let longest = (max_line_bytes as u64).saturating_add("\u{feff}\r\n".len() as u64);
     let mut reader = BufReader::new(file.take(longest));
     loop {
         let buffer = reader.fill_buf()?;
-        let (found, length) = (memchr::memchr2(b'\n', b'\r', buffer), buffer.len());
+        let (found, length) = (framing.first_end(buffer), buffer.len());
         if let Some(end) = found {
             let is_cr = buffer[end] == b'\r';
             reader.consume(end + 1);
@@ -85,5 +112,37 @@ fn next_line_start(file: &mut File, at: u64, max_line_bytes: usize) -> io::Resul
         }
         reader.consume(length);
         position += length as u64;
+    }
+}
+
+/// The state after `bytes`, at whose start it is `framing`, mostly without reading them all.
+///
+/// It follows ever longer tails from both states that they may start in. The two agree from the first
+/// ordinary closing quote on. And a tail without a quote that is longer than any field is outside them.
+fn framing_at(file: &mut File, bytes: Range<u64>, framing: Framing) -> io::Result<Framing> {
+    let Some(Quoting { max_field_bytes, .. }) = framing.quoting else { return Ok(framing) };
+    let mut tail: u64 = 17;
+    loop {
+        let from = bytes.end.saturating_sub(tail).max(bytes.start);
+        file.seek(SeekFrom::Start(from))?;
+        let mut reader = BufReader::with_capacity(1 << 16, file.take(bytes.end - from));
+        let (mut states, mut has_quotes) = ([framing; 2], false);
+        if from > bytes.start {
+            let mut bytes =
+                reader.by_ref().bytes().inspect(|it| has_quotes |= matches!(it, Ok(b'"')));
+            // After nothing but quotes, any two states that differ will do.
+            let first = bytes.find(|byte| !matches!(byte, Ok(b'"'))).transpose()?;
+            states = framing.either_after(first.unwrap_or(0));
+        }
+        while let buffer @ [_, ..] = reader.fill_buf()? {
+            has_quotes |= memchr::memchr(b'"', buffer).is_some();
+            states.iter_mut().for_each(|state| _ = state.last_end(buffer));
+            let length = buffer.len();
+            reader.consume(length);
+        }
+        if states[0] == states[1] || !has_quotes && tail > max_field_bytes as u64 {
+            return Ok(states[0]);
+        }
+        tail = tail.saturating_mul(if tail < 1 << 20 { 16 } else { 4 });
     }
 }

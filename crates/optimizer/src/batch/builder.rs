@@ -139,6 +139,7 @@ impl<'a> Builder<'a> {
             chaining: operator.chaining,
             role: Role::Main,
             timing: nutkin_plan::Timing::default(),
+            bad_records: operator.bad_records,
             in_loop: self.iterations[id.0].map(|end| self.loop_index(end)),
             choice: Some(Choice {
                 pact: operator.task.pact(),

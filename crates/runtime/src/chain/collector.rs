@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::{Output, OutputTag};
-use crate::{Batch, BoxError, Halt, Record, Timestamp};
+use crate::{Batch, BoxError, Context, Halt, Record, Timestamp};
 
 /// How long a function may go on emitting after its job has stopped.
 const GRACE: Duration = Duration::from_millis(100);
@@ -30,18 +30,19 @@ impl<'a, T: Record> Collector<'a, T> {
 
     /// Calls `function` on each record of `batch`. What it collects gets that record's timestamp.
     #[inline(always)]
-    pub(crate) fn for_each<In>(
+    pub(crate) fn for_each<In: Record>(
         batch: &mut Batch<In>,
-        out: &'a mut Output<T>,
-        mut function: impl FnMut(In, &mut Self) -> Result<(), BoxError>,
+        out: &mut Output<T>,
+        mut function: impl FnMut(In, &mut Collector<T>) -> Result<(), BoxError>,
     ) -> Result<(), Halt> {
-        let (context, mut collector) = (out.context().clone(), Self::new(out));
-        let ((records, times), mut position) = (batch.drain_timed(), 0);
-        records.try_each(&context, |record| {
-            collector.out.stamp_like(times, position);
-            position += 1;
-            Ok(function(record, &mut collector)?)
+        out.attempt_each(batch.drain_timed(), |record, out| {
+            Ok(function(record, &mut Collector::new(out)))
         })
+    }
+
+    /// The subtask that runs the function.
+    pub fn context(&self) -> &Context {
+        self.out.context()
     }
 
     /// Emits a record, and waits while the consumers are behind.

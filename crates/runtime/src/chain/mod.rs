@@ -48,6 +48,13 @@ pub enum Signal {
     End,
 }
 
+impl Signal {
+    /// Whether it says something about the records before it, and so must not overtake them.
+    pub(crate) fn follows_records(self) -> bool {
+        matches!(self, Self::Watermark(_) | Self::Idle(_) | Self::Split(_) | Self::Progress(_))
+    }
+}
+
 /// What a source says of a split when it is quiet, and every so many records. Only a look at the input
 /// makes one, so time spent blocked is never taken for silence.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

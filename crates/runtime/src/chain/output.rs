@@ -121,6 +121,11 @@ impl<T: Record> Output<T> {
         side.emit(record)
     }
 
+    /// What copies an input record for a dead letter, if the job wants those.
+    pub(crate) fn copier<In: 'static>(&self) -> Option<fn(&In) -> In> {
+        self.sides.iter().find_map(|side| side.copier.as_ref()?.downcast_ref().copied())
+    }
+
     /// Counts a late record as `weight` records, and sends it to the side output `tag`.
     #[cold]
     pub(crate) fn leave_out_late<U: Record>(

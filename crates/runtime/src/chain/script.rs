@@ -39,8 +39,8 @@ impl<T: Record> Script<T> {
         let (cues, unread) = crossbeam_channel::unbounded();
         let waker = Arc::new(Mutex::new(Waker::noop().clone()));
         let script = Self { cues, waker: Arc::clone(&waker) };
-        let blueprint = Blueprint::from_fn(move |context, doorbell, readers| {
-            waker.lock().clone_from(doorbell);
+        let blueprint = Blueprint::from_fn(move |context, readers| {
+            waker.lock().clone_from(context.waker());
             let out = readers.into_output(&context);
             Ok(Built::Source(Box::new(Player { cues: unread.clone(), out, is_idle: false })))
         });
@@ -86,7 +86,7 @@ impl<T: Record> Head for Player<T> {
                 self.out.emit(record)?;
                 self.out.send_pending()?;
                 let sent = self.out.take_sent();
-                self.out.context().counters().add(0, sent);
+                self.out.context().counters().records_out.add(sent as u64);
             }
             Cue::Watermark(watermark) if watermark > self.out.watermark => {
                 self.set_idle(false)?;

@@ -54,13 +54,15 @@ impl<T> fmt::Debug for OutputTag<T> {
 
 /// A side output that something reads.
 pub(crate) struct SideOutput {
-    pub(super) name: &'static str,
-    pub(super) output: Box<dyn AnyOutput>,
+    pub(crate) name: &'static str,
+    pub(crate) output: Box<dyn AnyOutput>,
+    /// For dead letters, the `fn(&T) -> T` that copies a record before a function takes it.
+    pub(crate) copier: Option<Box<dyn Any>>,
 }
 
 impl SideOutput {
     pub(crate) fn new<T: Record>(name: &'static str, output: Output<T>) -> Self {
-        Self { name, output: Box::new(output) }
+        Self { name, output: Box::new(output), copier: None }
     }
 
     pub(super) fn typed<T: Record>(&mut self) -> Result<&mut Output<T>, Halt> {
@@ -73,7 +75,7 @@ impl SideOutput {
 }
 
 /// What an [`Output`] does for its side outputs, whatever their types.
-pub(super) trait AnyOutput: Any {
+pub(crate) trait AnyOutput: Any {
     fn begin(&mut self, now: Instant);
     fn send_pending(&mut self) -> Result<(), Halt>;
     fn signal(&mut self, signal: Signal) -> Result<(), Halt>;

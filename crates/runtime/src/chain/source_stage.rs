@@ -16,6 +16,8 @@ pub(crate) struct SourceStage<R: SourceReader> {
     out: Output<R::Record>,
     /// If an operator further on follows them.
     splits: Option<Splits>,
+    /// Whether it reads an input of the job, and has not been told to stop.
+    may_drain: bool,
 }
 
 struct Splits {
@@ -34,7 +36,8 @@ impl<R: SourceReader> SourceStage<R> {
             untold_records: 0,
             tell_quiet_at: Timestamp::MIN,
         };
-        Self { reader, splits: context.timing().emits_splits.then(splits), context, out }
+        let may_drain = context.stream_node().kind.is_source();
+        Self { reader, may_drain, splits: context.timing().emits_splits.then(splits), context, out }
     }
 
     fn tell(&mut self, event: SplitEvent) -> Result<(), Halt> {
@@ -84,15 +87,25 @@ impl<R: SourceReader> Head for SourceStage<R> {
         while let Some(event) = self.context.guard(|| Ok(self.reader.split_event()))? {
             self.tell(event)?;
         }
-        let Self { reader, context, out, .. } = self;
+        let Self { reader, context, out, may_drain, .. } = self;
         out.begin(Instant::now());
-        let poll = context.guard(|| Ok(reader.poll(&mut out.pending, out.limit)?))?;
+        let poll = context.guard(|| {
+            let must_drain = context.job.is_draining() && std::mem::take(may_drain);
+            if must_drain && reader.drain() == Poll::Finished {
+                return Ok(Poll::Finished);
+            }
+            let poll = reader.poll(&mut out.pending, out.limit)?;
+            let has_sent = out.send_reported_letters()?;
+            Ok(if has_sent && poll == Poll::Pending { Poll::More } else { poll })
+        })?;
         let records = out.pending.len();
+        if records > 0 {
+            out.send_full()?;
+        }
+        context.counters().records_out.add(out.take_sent() as u64);
         if records == 0 {
             return self.tell_progress(0, poll);
         }
-        out.send_full()?;
-        context.counters().add(0, out.take_sent());
         // Sending may have waited for credit, and so used up the reader's wake-up.
         self.tell_progress(records, if poll == Poll::Pending { Poll::More } else { poll })
     }

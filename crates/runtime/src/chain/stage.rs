@@ -6,8 +6,11 @@ use nutkin_plan::Timing;
 
 use super::pace::Pace;
 use super::{Consumer, Output, Signal};
+use crate::error::catch_panic;
+use crate::job::Activity;
+use crate::metrics::StateGauge;
 use crate::time::{NO_TIME, millis};
-use crate::{Batch, BoxError, Context, Halt, Record, Timestamp};
+use crate::{Batch, BoxError, Context, Halt, Record, StateMeter, Timestamp};
 
 /// One subtask's instance of an operator. One thread owns it, so it needs no locks.
 ///
@@ -20,6 +23,9 @@ pub trait Operator<In>: 'static {
     /// Whether it answers each batch with one [`Output::push`] of no more records, so that its
     /// input must come in batches that suit its consumer.
     const PASSES_BATCHES: bool = false;
+
+    /// Whether it passes the signals that it observes on by itself, behind the records that came before.
+    const DELAYS_SIGNALS: bool = false;
 
     /// Called before any record.
     fn open(&mut self, _context: &Context) -> Result<(), BoxError> {
@@ -38,6 +44,9 @@ pub trait Operator<In>: 'static {
     fn flush(&mut self) -> Result<(), BoxError> {
         Ok(())
     }
+
+    /// Tells `meter` of its state.
+    fn measure(&self, _meter: &mut StateMeter) {}
 
     /// Called when the input has ended.
     fn finish(&mut self, _out: &mut Output<Self::Out>) -> Result<(), Halt> {
@@ -58,6 +67,7 @@ pub(crate) struct Stage<In, O: Operator<In>> {
     pace: Pace,
     room: usize,
     timing: Timing,
+    gauge: StateGauge,
     out: Output<O::Out>,
 }
 
@@ -65,7 +75,15 @@ impl<In: Record, O: Operator<In>> Stage<In, O> {
     pub(crate) fn open(operator: O, context: Context, out: Output<O::Out>) -> Result<Self, Halt> {
         let pace = Pace::new(context.config().capacity::<In>());
         let timing = context.timing();
-        let mut stage = Self { operator, context, room: pace.limit(), timing, pace, out };
+        let mut stage = Self {
+            operator,
+            context,
+            room: pace.limit(),
+            timing,
+            gauge: StateGauge::default(),
+            pace,
+            out,
+        };
         if timing.is_own_split {
             // Or a subtask that never gets any input would never say that it is quiet.
             stage.context.wake_at(Timestamp::MIN);
@@ -76,6 +94,7 @@ impl<In: Record, O: Operator<In>> Stage<In, O> {
 
     fn step(&mut self, batch: &mut Batch<In>) -> Result<(), Halt> {
         let (records, start) = (batch.len(), Instant::now());
+        let caller = self.context.turn_to(Activity::Busy(self.context.node), start);
         self.out.begin(start);
         self.context.guard(|| {
             self.operator.process(batch, &mut self.out)?;
@@ -83,8 +102,11 @@ impl<In: Record, O: Operator<In>> Stage<In, O> {
         })?;
         batch.times.clear();
         let sent = self.out.take_sent();
-        self.context.counters().add(records, sent);
-        self.pace.observe(records, start.elapsed());
+        let (counters, end) = (self.context.counters(), Instant::now());
+        counters.records_in.add(records as u64);
+        counters.records_out.add(sent as u64);
+        self.context.turn_to(caller, end);
+        self.pace.observe(records, end - start);
         self.room = self.pace.limit().min(self.out.input_room);
         if O::PASSES_BATCHES {
             // A filter that drops most records would otherwise starve its consumer's pace.
@@ -130,39 +152,50 @@ impl<In: Record, O: Operator<In>> Consumer<In> for Stage<In, O> {
 
     fn signal(&mut self, signal: Signal) -> Result<(), Halt> {
         self.context.check_running()?;
-        let Self { operator, context, out, timing, .. } = self;
-        context.guard(|| {
-            if !matches!(signal, Signal::Flush | Signal::Pause) {
-                out.begin(Instant::now());
-            }
-            match signal {
-                Signal::Flush | Signal::Pause => operator.flush()?,
-                Signal::Watermark(watermark) if !timing.assigns_time => out.watermark = watermark,
-                Signal::End => {
-                    out.stamp_on_time(out.timestamp().unwrap_or(NO_TIME));
-                    out.end_time();
-                    operator.finish(out)?;
-                }
-                _ => {}
-            }
-            if signal != Signal::End {
-                operator.observe(signal, out)?;
-            }
-            if timing.is_own_split && matches!(signal, Signal::Pause | Signal::Marker) {
-                timing.probe.inspect(|&it| context.wake_at(context.processing_time() + millis(it)));
-                out.signal(context.progress(0, true))?;
-            }
-            let goes_on = match signal {
-                Signal::Watermark(_) | Signal::Idle(_) => timing.emits_time && !timing.assigns_time,
-                Signal::Split(_) | Signal::Progress(_) => {
-                    timing.emits_splits && !timing.is_own_split
-                }
-                Signal::Flush | Signal::Pause | Signal::Tick | Signal::Marker | Signal::End => true,
-            };
-            if goes_on { out.signal(signal) } else { out.send_pending() }
-        })?;
-        self.context.counters().add(0, self.out.take_sent());
+        let start = Instant::now();
+        let caller = self.context.turn_to(Activity::Busy(self.context.node), start);
+        self.out.begin(start);
+        catch_panic(|| self.obey(signal, start)).map_err(|halt| self.context.report(halt))?;
+        self.context.counters().records_out.add(self.out.take_sent() as u64);
+        self.context.turn_to(caller, Instant::now());
         Ok(())
+    }
+}
+
+impl<In: Record, O: Operator<In>> Stage<In, O> {
+    fn obey(&mut self, signal: Signal, now: Instant) -> Result<(), Halt> {
+        let Self { operator, context, out, timing, gauge, .. } = self;
+        match signal {
+            Signal::Flush | Signal::Pause => operator.flush()?,
+            Signal::Watermark(watermark) if !timing.assigns_time => {
+                out.watermark = watermark;
+                context.counters().watermark.store(watermark);
+            }
+            Signal::End => {
+                out.stamp_on_time(out.timestamp().unwrap_or(NO_TIME));
+                out.end_time();
+                context.counters().watermark.store(Timestamp::MAX);
+                operator.finish(out)?;
+            }
+            _ => {}
+        }
+        if signal != Signal::End {
+            operator.observe(signal, out)?;
+        }
+        if matches!(signal, Signal::Flush | Signal::Pause | Signal::End) {
+            gauge.update(context.counters(), now, |meter| operator.measure(meter));
+        }
+        if timing.is_own_split && matches!(signal, Signal::Pause | Signal::Marker) {
+            timing.probe.inspect(|&it| context.wake_at(context.processing_time() + millis(it)));
+            out.signal(context.progress(0, true))?;
+        }
+        let goes_on = match signal {
+            _ if O::DELAYS_SIGNALS && signal.follows_records() => false,
+            Signal::Watermark(_) | Signal::Idle(_) => timing.emits_time && !timing.assigns_time,
+            Signal::Split(_) | Signal::Progress(_) => timing.emits_splits && !timing.is_own_split,
+            Signal::Flush | Signal::Pause | Signal::Tick | Signal::Marker | Signal::End => true,
+        };
+        if goes_on { out.signal(signal) } else { out.send_pending() }
     }
 }
 

@@ -71,9 +71,10 @@ impl Inbox {
             }
             edges.push((first, edge));
         }
-        let timing = context.timing();
+        let (timing, inputs) = (context.timing(), graph.inputs(context.node).iter());
+        let senders = inputs.map(|&edge| graph[graph[edge].from].parallelism()).sum();
         let splits = (timing.assigns_time || timing.emits_splits && !timing.is_own_split)
-            .then(|| Splits { current: vec![0; channels[channels.len() - 1] + 1], told: 0 });
+            .then(|| Splits { current: vec![0; senders], told: 0 });
         let open_channels = channels.len();
         let mut inbox =
             Self { mail, inlet, context, edges, open_channels, markers: 0, watermarks, splits };
@@ -82,7 +83,12 @@ impl Inbox {
         if channels.first().is_some_and(|&first| first != 0) {
             inbox.tell(SplitEvent::Close(0))?;
         }
+        inbox.note_slowest();
         Ok(inbox)
+    }
+
+    fn note_slowest(&self) {
+        self.watermarks.note_slowest(&self.context.counters().slowest_channel);
     }
 
     fn edge_of(&self, from: usize) -> StreamEdge {
@@ -182,6 +188,7 @@ impl Head for Inbox {
     }
 
     fn signal(&mut self, signal: Signal) -> Result<(), Halt> {
+        self.note_slowest();
         self.inlet.signal(signal)
     }
 }

@@ -15,4 +15,4 @@ pub use channels::Channels;
 pub(crate) use inbox::{Inbox, first_sender};
 pub use partitioner::Partitioner;
 pub use selector::{ChannelSelector, ChannelSetup};
-pub(crate) use transport::{Address, Doorbell, Mail, Outlet, mailbox};
+pub(crate) use transport::{Address, Mail, Outlet, mailbox};

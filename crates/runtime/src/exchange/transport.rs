@@ -6,59 +6,18 @@
 
 use std::any::Any;
 use std::ops::Range;
-use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::task::{Wake, Waker};
-use std::time::Duration;
+use std::task::Waker;
 
 use crossbeam_channel::{Receiver, Sender};
-use crossbeam_utils::sync::{Parker, Unparker};
 
 use crate::chain::Signal;
+use crate::job::Activity;
 use crate::{Context, Halt};
 
 /// A `Batch` of the edge's record type.
 pub(super) type Parcel = Box<dyn Any + Send>;
-
-/// The one thing on which a subtask waits. Mail, credit, its source and a stop all ring it, so
-/// whoever wakes looks again at what it was waiting for.
-pub(crate) struct Doorbell {
-    parker: Parker,
-    waker: Waker,
-}
-
-struct Ring(Unparker);
-
-impl Wake for Ring {
-    fn wake(self: Arc<Self>) {
-        self.wake_by_ref();
-    }
-
-    fn wake_by_ref(self: &Arc<Self>) {
-        self.0.unpark();
-    }
-}
-
-impl Doorbell {
-    pub(crate) fn new() -> Self {
-        let parker = Parker::new();
-        Self { waker: Arc::new(Ring(parker.unparker().clone())).into(), parker }
-    }
-
-    pub(crate) fn waker(&self) -> &Waker {
-        &self.waker
-    }
-
-    /// Returns at once if it has rung since the last wait.
-    pub(crate) fn wait(&self) {
-        self.parker.park();
-    }
-
-    pub(crate) fn wait_at_most(&self, timeout: Duration) {
-        self.parker.park_timeout(timeout);
-    }
-}
 
 /// `from` numbers the senders of all the receiver's edges together.
 pub(crate) enum Mail {
@@ -81,9 +40,9 @@ impl Address {
     }
 }
 
-pub(crate) fn mailbox(doorbell: &Doorbell) -> (Address, Receiver<Mail>) {
+pub(crate) fn mailbox(doorbell: &Waker) -> (Address, Receiver<Mail>) {
     let (mail, inbox) = crossbeam_channel::unbounded();
-    (Address { mail, doorbell: doorbell.waker.clone() }, inbox)
+    (Address { mail, doorbell: doorbell.clone() }, inbox)
 }
 
 /// One sender's credit on one edge, in records.
@@ -126,7 +85,6 @@ impl Loan {
 /// One sender's end of one edge.
 pub(crate) struct Outlet {
     pub(super) context: Context,
-    doorbell: Rc<Doorbell>,
     addresses: Arc<[Address]>,
     receivers: Range<usize>,
     /// What its receivers call it.
@@ -136,12 +94,11 @@ pub(crate) struct Outlet {
 impl Outlet {
     pub(crate) fn new(
         context: Context,
-        doorbell: Rc<Doorbell>,
         addresses: Arc<[Address]>,
         receivers: Range<usize>,
         from: usize,
     ) -> Self {
-        Self { context, doorbell, addresses, receivers, from }
+        Self { context, addresses, receivers, from }
     }
 
     pub(super) fn channels(&self) -> usize {
@@ -151,7 +108,7 @@ impl Outlet {
     /// Lets about `budget` records be under way at a time.
     pub(super) fn with_budget(self, budget: usize) -> Transport {
         let (receipts, returned) = crossbeam_channel::unbounded();
-        let doorbell = self.doorbell.waker.clone();
+        let doorbell = self.context.waker().clone();
         let account = Account { owed: 0.into(), resume_at: budget / 2, receipts, doorbell };
         Transport {
             outlet: self,
@@ -182,7 +139,7 @@ impl Transport {
             self.ring();
             while self.owed() > self.account.resume_at {
                 self.outlet.context.check_running()?;
-                self.outlet.doorbell.wait();
+                self.outlet.context.wait(Activity::Backpressured, None);
             }
         }
         Ok(())

@@ -5,11 +5,30 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Job;
-use crate::{Error, JobResult};
+use crate::{Error, JobMetrics, JobResult};
+
+/// Where a job is in its life.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[non_exhaustive]
+pub enum JobStatus {
+    /// It is reading its input.
+    Running,
+    /// It was told to [`drain`](JobHandle::drain), and is finishing what it has accepted.
+    Draining,
+    /// It has failed or was cancelled, and some subtask has yet to end.
+    Stopping,
+    /// It has succeeded.
+    Finished,
+    /// It has ended after a cancel.
+    Cancelled,
+    /// It has ended with an error.
+    Failed,
+}
 
 /// A job that has started. Threads can share the handle, so that one waits and another cancels.
 ///
-/// Dropping it cancels the job, and does not wait for it to stop.
+/// Dropping it cancels the job, and does not wait for it to stop. The subtasks then end, and close and
+/// drop all that they own.
 ///
 /// ```
 /// # use nutkin_runtime::{Error, JobHandle, JobResult};
@@ -39,6 +58,39 @@ impl JobHandle {
     /// Like [`wait`](Self::wait), but gives `None` if the job is still running after `timeout`.
     pub fn wait_timeout(&self, timeout: Duration) -> Option<Result<JobResult, Error>> {
         Some(self.job.wait(timeout)?.map(|run_time| JobResult::new(&self.job, run_time)))
+    }
+
+    /// Like [`wait`](Self::wait), on any async executor.
+    ///
+    /// ```
+    /// # use nutkin_runtime::{Error, JobHandle};
+    /// async fn shut_down(job: JobHandle) -> Result<(), Error> {
+    ///     job.drain();
+    ///     job.wait_async().await.map(drop)
+    /// }
+    /// ```
+    pub async fn wait_async(&self) -> Result<JobResult, Error> {
+        let end = self.job.end.listen();
+        if self.job.wait(Duration::ZERO).is_none() {
+            end.await;
+        }
+        self.wait()
+    }
+
+    /// Where the job is in its life.
+    pub fn status(&self) -> JobStatus {
+        self.job.status().0
+    }
+
+    /// The job's figures now. They can be read at any time, also after it has ended.
+    pub fn metrics(&self) -> JobMetrics {
+        JobMetrics::new(&self.job)
+    }
+
+    /// Ends the job's input, and returns at once. Sources stop reading, each record that they have
+    /// accepted is processed, windows and timers fire, sinks commit, and the job succeeds.
+    pub fn drain(&self) {
+        self.job.drain();
     }
 
     /// For a harness, which has cued a marker in every source: waits until it has passed everywhere.

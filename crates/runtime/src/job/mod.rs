@@ -1,11 +1,11 @@
 //! Starts a job, and sees it to its end.
 
 mod handle;
-mod result;
 mod schedule;
 mod state;
 mod subtask;
 mod threads;
+mod worker;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -13,13 +13,12 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use crossbeam_channel::Receiver;
 use nutkin_plan::{ExchangeMode, JobGraph};
 
-pub use handle::JobHandle;
-pub use result::{JobResult, OperatorResult, SubtaskResult};
+pub use handle::{JobHandle, JobStatus};
 pub(crate) use state::{Commit, Job};
 use subtask::{Subtask, Wiring};
 pub(crate) use threads::run_on_cached_thread;
+pub(crate) use worker::{Activity, Doorbell};
 
-use crate::exchange::Doorbell;
 use crate::{Blueprint, Config, Error, Failure};
 
 /// The most subtasks in a job. Each is a thread.
@@ -55,12 +54,10 @@ pub fn launch(
         prepared.map_err(|cause| Failure::of(graph.stream_graph(), id, None, cause))?;
     }
 
-    let doorbells: Vec<_> = (0..subtasks).map(|_| Doorbell::new()).collect();
-    let wakers = doorbells.iter().map(|doorbell| doorbell.waker().clone()).collect();
-    let job = Arc::new(Job::new(name, graph, config, wakers));
+    let job = Arc::new(Job::new(name, graph, config, subtasks));
     job.config.clock.attach(&job);
     let (queue, unstarted) = crossbeam_channel::unbounded();
-    for subtask in Wiring::subtasks(&job, blueprints, doorbells) {
+    for subtask in Wiring::subtasks(&job, blueprints) {
         queue.send(subtask).expect("the receiver is alive");
     }
     let starter = Arc::new(Starter { unstarted, thread_is_coming: false.into() });

@@ -83,7 +83,7 @@ impl Job {
         }
         let records = iteration
             .until_empty
-            .map(|it| self.counters[it.0].iter().map(|it| it.read().records_in).sum());
+            .map(|it| self.counters[it.0].iter().map(|it| it.records_in.get()).sum());
         if records == Some(*records_before) || state.current.load(SeqCst) == iteration.supersteps {
             state.is_over.store(true, SeqCst);
         } else {

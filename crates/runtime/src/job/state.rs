@@ -3,19 +3,22 @@
 use std::any::Any;
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
-use std::task::Waker;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
+use crossbeam_utils::CachePadded;
+use event_listener::Event;
 use nutkin_plan::{JobGraph, NodeId};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
-use super::result::Counters;
+use super::JobStatus;
 use super::schedule::Schedule;
+use super::worker::Worker;
 use crate::accumulator::Accumulators;
+use crate::bad_records::Places;
 use crate::chain::Signal;
+use crate::metrics::Counters;
 use crate::storage::{Budget, Reservation};
-use crate::time::NEVER;
 use crate::{Config, Context, Error, Halt};
 
 /// A sink that has finished, and waits for the end of the job. Dropping it closes it.
@@ -32,19 +35,22 @@ pub(crate) struct Job {
     pub(crate) config: Config,
     pub(super) span: tracing::Span,
     /// Per node, per subtask.
-    pub(super) counters: Vec<Box<[Counters]>>,
+    pub(crate) counters: Vec<Box<[CachePadded<Counters>]>>,
     pub(crate) budget: Arc<Budget>,
     pub(super) schedule: Schedule,
     pub(crate) accumulators: Mutex<Accumulators>,
     /// Each complete broadcast set, by the node that gathered it.
     pub(crate) broadcast_sets: Mutex<HashMap<NodeId, BroadcastSet>>,
-    started: Instant,
+    pub(crate) places: Places,
+    pub(crate) started: Instant,
     stopping: AtomicBool,
-    doorbells: Vec<Waker>,
-    /// Per thread, the processing time at which it wants a tick.
-    pub(crate) alarms: Vec<AtomicI64>,
+    draining: AtomicBool,
+    /// One per subtask of each chain, in the order of the job graph's vertices.
+    pub(crate) workers: Vec<CachePadded<Worker>>,
     progress: Mutex<Progress>,
     ended: Condvar,
+    /// The same, for those who await the end.
+    pub(super) end: Event,
 }
 
 struct Progress {
@@ -61,13 +67,12 @@ struct Progress {
 }
 
 impl Job {
-    /// A job with one subtask per doorbell.
-    pub(super) fn new(name: &str, graph: JobGraph, config: Config, doorbells: Vec<Waker>) -> Self {
+    pub(super) fn new(name: &str, graph: JobGraph, config: Config, subtasks: usize) -> Self {
         let nodes = || graph.stream_graph().nodes();
         let is_leaf = |id| graph.stream_graph().outputs(id).is_empty();
         let wanting = nodes().map(|(id, node)| if is_leaf(id) { node.parallelism() } else { 0 });
         let progress = Progress {
-            running_subtasks: doorbells.len(),
+            running_subtasks: subtasks,
             wanting: wanting.collect(),
             unread: Vec::new(),
             finished_sinks: Vec::new(),
@@ -78,7 +83,9 @@ impl Job {
         Self {
             name: name.to_owned(),
             span: tracing::info_span!("job", name),
-            counters: nodes().map(|(_, node)| Counters::for_subtasks(node.parallelism())).collect(),
+            counters: nodes()
+                .map(|(_, node)| (0..node.parallelism()).map(|_| CachePadded::default()).collect())
+                .collect(),
             budget: Arc::new(Budget::new(
                 config.memory_budget,
                 nodes().map(|(_, it)| it.parallelism()).sum(),
@@ -90,8 +97,10 @@ impl Job {
             config,
             started: Instant::now(),
             stopping: AtomicBool::new(false),
-            alarms: doorbells.iter().map(|_| NEVER.into()).collect(),
-            doorbells,
+            draining: AtomicBool::new(false),
+            places: Places::default(),
+            workers: (0..subtasks).map(|_| Worker::new().into()).collect(),
+            end: Event::new(),
             progress: Mutex::new(progress),
             ended: Condvar::new(),
         }
@@ -120,12 +129,35 @@ impl Job {
         self.ring_all();
     }
 
-    pub(crate) fn ring(&self, thread: usize) {
-        self.doorbells[thread].wake_by_ref();
+    pub(crate) fn ring_all(&self) {
+        self.workers.iter().for_each(|worker| worker.doorbell.waker.wake_by_ref());
     }
 
-    pub(crate) fn ring_all(&self) {
-        self.doorbells.iter().for_each(Waker::wake_by_ref);
+    pub(super) fn drain(&self) {
+        self.draining.store(true, Ordering::Release);
+        self.ring_all();
+    }
+
+    pub(crate) fn is_draining(&self) -> bool {
+        self.draining.load(Ordering::Acquire)
+    }
+
+    pub(crate) fn error(&self) -> Option<Error> {
+        self.progress.lock().error.clone()
+    }
+
+    /// Its status, and how long it has run.
+    pub(crate) fn status(&self) -> (JobStatus, Duration) {
+        let progress = self.progress.lock();
+        let status = match (&progress.error, progress.run_time) {
+            (None, Some(_)) => JobStatus::Finished,
+            (Some(Error::Cancelled), Some(_)) => JobStatus::Cancelled,
+            (Some(_), Some(_)) => JobStatus::Failed,
+            (Some(_), None) => JobStatus::Stopping,
+            (None, None) if self.is_draining() => JobStatus::Draining,
+            (None, None) => JobStatus::Running,
+        };
+        (status, progress.run_time.unwrap_or_else(|| self.started.elapsed()))
     }
 
     /// One subtask of a node that sends no records has had all its input.
@@ -183,6 +215,7 @@ impl Job {
         progress.run_time = Some(run_time);
         drop(progress);
         self.ended.notify_all();
+        self.end.notify(usize::MAX);
     }
 
     /// The run time or the error, unless the job is still running after `timeout`.
@@ -196,7 +229,7 @@ impl Job {
 impl Job {
     /// Waits until every subtask has passed a marker on, or the job has ended.
     pub(super) fn settle(&self) {
-        let (mut progress, subtasks) = (self.progress.lock(), self.doorbells.len());
+        let (mut progress, subtasks) = (self.progress.lock(), self.workers.len());
         self.ended.wait_while(&mut progress, |it| it.markers < subtasks && it.run_time.is_none());
         progress.markers = 0;
     }

@@ -1,17 +1,16 @@
 //! One thread's work: wire a chain, then drive it until its input ends.
 
 use std::collections::HashMap;
-use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Instant;
 
 use crossbeam_channel::Receiver;
 use nutkin_plan::{EdgeId, NodeId};
 
-use super::Job;
+use super::{Activity, Job};
 use crate::blueprint::Built;
 use crate::chain::{AnyConsumer, Head, Signal};
-use crate::exchange::{Address, Doorbell, Inbox, Mail, Outlet, first_sender, mailbox};
+use crate::exchange::{Address, Inbox, Mail, Outlet, first_sender, mailbox};
 use crate::{Blueprint, BoxError, Context, Halt, Poll};
 
 /// What every subtask needs to build its chain. It holds the users' functions, so it is dropped
@@ -27,31 +26,29 @@ impl Wiring {
     pub(super) fn subtasks(
         job: &Arc<Job>,
         blueprints: Vec<Blueprint>,
-        doorbells: Vec<Doorbell>,
     ) -> impl Iterator<Item = Subtask> {
         let graph = job.graph.stream_graph();
-        let mut doorbells = doorbells.into_iter();
         let (mut addresses, mut parts) = (HashMap::new(), Vec::new());
         for (position, vertex) in job.graph.vertices().iter().enumerate() {
             let head = vertex.head();
             let mut inboxes = Vec::new();
-            for (subtask, doorbell) in doorbells.by_ref().take(vertex.parallelism).enumerate() {
+            for subtask in 0..vertex.parallelism {
+                let doorbell = &job.workers[parts.len()].doorbell.waker;
                 let reads_channels = graph.pipelined(graph.inputs(head)).next().is_some();
-                let (address, mail) = reads_channels.then(|| mailbox(&doorbell)).unzip();
+                let (address, mail) = reads_channels.then(|| mailbox(doorbell)).unzip();
                 inboxes.extend(address);
                 let superstep = usize::from(graph[head].in_loop.is_some());
                 let (job, thread) = (Arc::clone(job), parts.len());
                 let head = Context { job, node: head, subtask, superstep, thread };
-                parts.push((head, position, doorbell, mail));
+                parts.push((head, position, mail));
             }
             addresses.insert(head, inboxes.into());
         }
         let wirings = std::iter::repeat_n(Arc::new(Self { blueprints, addresses }), parts.len());
-        parts.into_iter().zip(wirings).map(|((head, vertex, doorbell, mail), wiring)| Subtask {
+        parts.into_iter().zip(wirings).map(|((head, vertex, mail), wiring)| Subtask {
             head,
             vertex,
             wiring,
-            doorbell,
             mail,
         })
     }
@@ -63,22 +60,20 @@ pub(super) struct Subtask {
     /// The position of the chain in the job graph.
     vertex: usize,
     wiring: Arc<Wiring>,
-    doorbell: Doorbell,
     mail: Option<Receiver<Mail>>,
 }
 
 impl Subtask {
     pub(super) fn run(self) {
-        let Self { head, vertex, wiring, doorbell, mail } = self;
+        let Self { head, vertex, wiring, mail } = self;
         let (operator, index) = (head.operator_name(), head.subtask);
         let span = tracing::info_span!(parent: &head.job.span, "subtask", operator, index);
+        head.turn_to(Activity::Busy(head.node), Instant::now());
         // Operators report their own failures; this guard catches a panic while they are dropped.
         let _ = span.in_scope(|| {
-            head.guard(|| {
-                ChainBuilder { head: head.clone(), wiring, doorbell: Rc::new(doorbell) }
-                    .run(vertex, mail)
-            })
+            head.guard(|| ChainBuilder { head: head.clone(), wiring }.run(vertex, mail))
         });
+        head.turn_to(Activity::Absent, Instant::now());
         head.job.subtask_ended();
     }
 
@@ -89,7 +84,7 @@ impl Subtask {
     }
 }
 
-fn drive(chain: &mut dyn Head, head: &Context, doorbell: &Doorbell) -> Result<(), Halt> {
+fn drive(chain: &mut dyn Head, head: &Context) -> Result<(), Halt> {
     let mut unflushed_since = None;
     loop {
         head.check_running()?;
@@ -106,10 +101,7 @@ fn drive(chain: &mut dyn Head, head: &Context, doorbell: &Doorbell) -> Result<()
             // Flushing may wait for credit and use up a ring, so the input is polled again after it.
             (Poll::Pending, Some(_)) => Some(Signal::Pause),
             (Poll::Pending, None) => {
-                match head.time_to_alarm() {
-                    Some(timeout) => doorbell.wait_at_most(timeout),
-                    None => doorbell.wait(),
-                }
+                head.wait(Activity::Idle, head.time_to_alarm());
                 None
             }
         };
@@ -123,7 +115,6 @@ fn drive(chain: &mut dyn Head, head: &Context, doorbell: &Doorbell) -> Result<()
 struct ChainBuilder {
     head: Context,
     wiring: Arc<Wiring>,
-    doorbell: Rc<Doorbell>,
 }
 
 impl ChainBuilder {
@@ -134,7 +125,7 @@ impl ChainBuilder {
         loop {
             let superstep = self.head.superstep;
             self.wait_for(|| job.may_start(vertex, superstep).then_some(()))?;
-            drive(&mut *self.build(mail.clone())?, &self.head, &self.doorbell)?;
+            drive(&mut *self.build(mail.clone())?, &self.head)?;
             let Some(iteration) = self.head.stream_node().in_loop else { return Ok(()) };
             job.end_superstep(iteration);
             if !self.wait_for(|| job.goes_on(iteration, superstep))? {
@@ -149,7 +140,7 @@ impl ChainBuilder {
             self.head.check_running()?;
             match ready() {
                 Some(result) => return Ok(result),
-                None => self.doorbell.wait(),
+                None => self.head.wait(Activity::Idle, None),
             }
         }
     }
@@ -171,7 +162,7 @@ impl ChainBuilder {
             .pipelined(graph.outputs(node))
             .map(|edge| Ok((graph[edge].side_output, self.consumer(edge)?)));
         let consumers = consumers.collect::<Result<_, Halt>>()?;
-        self.blueprint(node).build(self.context(node), self.doorbell.waker(), consumers)
+        self.blueprint(node).build(self.context(node), consumers)
     }
 
     fn consumer(&self, id: EdgeId) -> Result<AnyConsumer, Halt> {
@@ -183,9 +174,8 @@ impl ChainBuilder {
         let addresses = Arc::clone(&self.wiring.addresses[&edge.to]);
         let receivers =
             edge.ship.receivers_of(self.head.subtask, self.head.parallelism(), addresses.len());
-        let doorbell = Rc::clone(&self.doorbell);
         let from = first_sender(job.stream_graph(), id) + self.head.subtask;
-        let outlet = Outlet::new(self.context(edge.from), doorbell, addresses, receivers, from);
+        let outlet = Outlet::new(self.context(edge.from), addresses, receivers, from);
         self.blueprint(edge.to).partitioners[edge.input].connect(id, outlet)
     }
 

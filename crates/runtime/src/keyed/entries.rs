@@ -6,6 +6,7 @@
 use std::ops::{Index, IndexMut};
 
 const SEGMENT: usize = 1 << 11;
+const SAMPLE: usize = 32;
 
 /// Every segment but the last is full, and none is empty.
 #[derive(Clone)]
@@ -39,6 +40,11 @@ impl<E> Entries<E> {
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = &E> {
         self.0.iter().flatten()
+    }
+
+    /// A few entries from all over the list.
+    pub(crate) fn sample(&self) -> impl ExactSizeIterator<Item = &E> {
+        (0..self.len()).rev().step_by(self.len().div_ceil(SAMPLE).max(1)).map(|index| &self[index])
     }
 
     pub(crate) fn iter_mut(&mut self) -> impl Iterator<Item = &mut E> {

@@ -88,6 +88,10 @@ impl<K, V> Rows<K, V> {
         self.entries.iter()
     }
 
+    pub(crate) fn sample(&self) -> impl ExactSizeIterator<Item = &(K, V)> {
+        self.entries.sample()
+    }
+
     pub(crate) fn iter_mut(&mut self) -> impl Iterator<Item = (&K, &mut V)> {
         self.entries.iter_mut().map(|(key, value)| (&*key, value))
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 /// Most keys have one item, which needs no allocation. One key may also have millions, in any order.
-#[derive(Clone)]
+#[derive(Clone, serde::Serialize)]
 pub(crate) struct SmallMap<K, V> {
     last: Option<(K, V)>,
     /// Never empty, and all before `last`.

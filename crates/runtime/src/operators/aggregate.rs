@@ -8,7 +8,7 @@ use crate::keyed::Table;
 use crate::storage::{HeapGauge, Reservation, Sorter};
 use crate::{
     Batch, BoxError, Context, Halt, Key, KeySelector, Operator, Output, OwnedKey, Record, STRIDE,
-    State,
+    State, StateMeter,
 };
 
 /// Sums up the records of a key in an accumulator.
@@ -136,6 +136,10 @@ impl<T: Record, S: KeySelector<T>, A: AggregateFunction<T>> Operator<T> for Comb
         self.finish(out)
     }
 
+    fn measure(&self, meter: &mut StateMeter) {
+        meter.rows(&self.table);
+    }
+
     fn finish(&mut self, out: &mut Output<Self::Out>) -> Result<(), Halt> {
         self.records_in_table = 0;
         self.table.drain().try_for_each(|partial| out.emit(partial))?;
@@ -238,6 +242,10 @@ where
             reservation.hold(0);
         }
         Ok(())
+    }
+
+    fn measure(&self, meter: &mut StateMeter) {
+        meter.rows(&self.table);
     }
 
     fn finish(&mut self, out: &mut Output<U>) -> Result<(), Halt> {

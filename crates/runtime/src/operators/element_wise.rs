@@ -75,30 +75,32 @@ impl<U, F> FilterMap<U, F> {
     }
 }
 
-impl<T, U: Record, F: Fn(T) -> Result<Option<U>, BoxError> + 'static> Operator<T>
+impl<T: Record, U: Record, F: Fn(T) -> Result<Option<U>, BoxError> + 'static> Operator<T>
     for FilterMap<U, F>
 {
     type Out = U;
     const PASSES_BATCHES: bool = true;
 
     fn process(&mut self, batch: &mut Batch<T>, out: &mut Output<U>) -> Result<(), Halt> {
-        let (Map { function, mapped }, context) = (&mut self.0, out.context());
+        let (Map { function, mapped }, context) = (&mut self.0, out.context().clone());
         let (function, mut kept) = (&**function, std::mem::take(&mut mapped.records));
-        let (records, times) = batch.drain_timed();
-        if times.is_empty() {
-            records.try_each(context, |record| {
-                kept.extend(function(record)?);
-                Ok(())
-            })?;
-        } else {
-            let mut times = times.iter();
-            records.try_each(context, |record| {
-                let (result, time) = (function(record)?, times.next());
-                mapped.times.extend(time.filter(|_| result.is_some()));
-                kept.extend(result);
-                Ok(())
-            })?;
-        }
+        let ((records, times), copier, mut position) = (batch.drain_timed(), out.copier::<T>(), 0);
+        records.try_each(&context, |record| {
+            let (original, time) = (copier.map(|copy| copy(&record)), times.get(position));
+            position += 1;
+            match function(record) {
+                Ok(None) => {}
+                Ok(Some(result)) => {
+                    kept.push(result);
+                    mapped.times.extend(time);
+                }
+                Err(error) => {
+                    out.stamp_like(times, position - 1);
+                    out.reject(original, position as u64, error)?;
+                }
+            }
+            Ok(())
+        })?;
         mapped.records = kept;
         out.push(mapped)
     }
@@ -107,7 +109,7 @@ impl<T, U: Record, F: Fn(T) -> Result<Option<U>, BoxError> + 'static> Operator<T
 /// Turns each record into any number of records, or fails.
 pub struct FlatMap<F>(pub Arc<F>);
 
-impl<T, I, F> Operator<T> for FlatMap<F>
+impl<T: Record, I, F> Operator<T> for FlatMap<F>
 where
     I: IntoIterator<Item: Record>,
     F: Fn(T) -> Result<I, BoxError> + 'static,
@@ -115,12 +117,10 @@ where
     type Out = I::Item;
 
     fn process(&mut self, batch: &mut Batch<T>, out: &mut Output<I::Item>) -> Result<(), Halt> {
-        let (function, context) = (&*self.0, out.context().clone());
-        let ((records, times), mut position) = (batch.drain_timed(), 0);
-        records.try_each(&context, |record| {
-            out.stamp_like(times, position);
-            position += 1;
-            function(record)?.into_iter().try_for_each(|it| out.emit(it))
+        let function = &*self.0;
+        out.attempt_each(batch.drain_timed(), |record, out| match function(record) {
+            Ok(items) => items.into_iter().try_for_each(|it| out.emit(it)).map(Ok),
+            Err(error) => Ok(Err(error)),
         })
     }
 }

@@ -10,7 +10,7 @@ use crate::keyed::{SmallMap, Table};
 use crate::time::{Agenda, Alarmed, Due, checked};
 use crate::{
     Batch, BoxError, Halt, KeySelector, Operator, Output, OutputTag, OwnedKey, Record, State,
-    Timestamp,
+    StateMeter, Timestamp,
 };
 
 /// What a program has said about an interval join.
@@ -28,6 +28,7 @@ pub struct IntervalJoinSpec<A, B, S, F> {
 /// The records of one key and input by timestamp and order of arrival, and whether each has a partner.
 type Buffer<T> = SmallMap<(Timestamp, u64), (T, bool)>;
 
+#[derive(serde::Serialize)]
 struct Buffers<A, B>(Buffer<A>, Buffer<B>);
 
 impl<A, B> Default for Buffers<A, B> {
@@ -168,6 +169,10 @@ where
 
     fn observe(&mut self, signal: Signal, out: &mut Output<U>) -> Result<(), Halt> {
         if matches!(signal, Signal::Watermark(_)) { self.advance(out) } else { Ok(()) }
+    }
+
+    fn measure(&self, meter: &mut StateMeter) {
+        meter.rows(&self.table);
     }
 
     fn finish(&mut self, out: &mut Output<U>) -> Result<(), Halt> {

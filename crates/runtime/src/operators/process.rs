@@ -53,7 +53,7 @@ pub trait ProcessFunction<In>: Send + 'static {
 /// Runs a [`ProcessFunction`].
 pub struct Process<P>(pub P);
 
-impl<T, P: ProcessFunction<T>> Operator<T> for Process<P> {
+impl<T: Record, P: ProcessFunction<T>> Operator<T> for Process<P> {
     type Out = P::Out;
 
     fn open(&mut self, context: &Context) -> Result<(), BoxError> {

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use crate::keyed::Table;
-use crate::{Batch, BoxError, Halt, KeySelector, Operator, Output, OwnedKey, Record, State};
+use crate::{
+    Batch, BoxError, Halt, KeySelector, Operator, Output, OwnedKey, Record, State, StateMeter,
+};
 
 /// A value per key, and the function that updates it.
 struct Keyed<T, S: KeySelector<T>, V, F> {
@@ -40,6 +42,10 @@ where
     F: Fn(&mut T, T) -> Result<(), BoxError> + 'static,
 {
     type Out = T;
+
+    fn measure(&self, meter: &mut StateMeter) {
+        meter.rows(&self.0.table);
+    }
 
     fn process(&mut self, batch: &mut Batch<T>, out: &mut Output<T>) -> Result<(), Halt> {
         let (key, reduce, table) = self.0.begin(batch);
@@ -106,6 +112,10 @@ where
     type Out = T;
     const PASSES_BATCHES: bool = true;
 
+    fn measure(&self, meter: &mut StateMeter) {
+        meter.rows(&self.0.table);
+    }
+
     fn process(&mut self, batch: &mut Batch<T>, out: &mut Output<T>) -> Result<(), Halt> {
         let (key, field, table) = self.0.begin(batch);
         for (position, record) in batch.records.iter_mut().enumerate() {
@@ -146,6 +156,10 @@ where
     F: Fn(&mut Option<V>, T) -> Result<U, BoxError> + 'static,
 {
     type Out = U;
+
+    fn measure(&self, meter: &mut StateMeter) {
+        meter.rows(&self.keyed.table);
+    }
 
     fn process(&mut self, batch: &mut Batch<T>, out: &mut Output<U>) -> Result<(), Halt> {
         let (key, map, table) = self.keyed.begin(batch);

@@ -9,7 +9,9 @@ use std::sync::Arc;
 use either::Either;
 
 use crate::chain::Signal;
-use crate::{Batch, BoxError, Collector, Context, Halt, Operator, Output, Record, State};
+use crate::{
+    Batch, BoxError, Collector, Context, Halt, Operator, Output, Record, State, StateMeter,
+};
 
 /// A subtask's copy of a broadcast state. Only the broadcast stream changes it, so all copies agree once
 /// they have had the same records.
@@ -85,6 +87,11 @@ where
         self.inner.observe(signal, out)
     }
 
+    fn measure(&self, meter: &mut StateMeter) {
+        meter.entries(1, std::iter::once(&*self.state.borrow()));
+        self.inner.measure(meter);
+    }
+
     fn finish(&mut self, out: &mut Output<O::Out>) -> Result<(), Halt> {
         self.inner.finish(out)
     }
@@ -97,7 +104,7 @@ where
 /// Calls a function with a broadcast state and each record.
 pub struct BroadcastFlatMap<B, F, U>(pub BroadcastState<B>, pub Arc<F>, pub PhantomData<U>);
 
-impl<T, B: 'static, U: Record, F> Operator<T> for BroadcastFlatMap<B, F, U>
+impl<T: Record, B: 'static, U: Record, F> Operator<T> for BroadcastFlatMap<B, F, U>
 where
     F: Fn(&B, T, &mut Collector<U>) -> Result<(), BoxError> + 'static,
 {

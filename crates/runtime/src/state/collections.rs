@@ -18,7 +18,7 @@ type Map<K, V> = LinkedHashMap<K, (V, Timestamp), ahash::RandomState>;
 /// A collection gives memory back when it has room for this many times its items.
 const SLACK: usize = 4;
 
-impl<T: 'static> Contents for List<T> {
+impl<T: State> Contents for List<T> {
     fn expire(&mut self, time: Timestamp) -> Option<Timestamp> {
         while self.pop_front_if(|(_, expiry)| *expiry <= time).is_some() {}
         if self.capacity() > SLACK * self.len() {
@@ -28,7 +28,7 @@ impl<T: 'static> Contents for List<T> {
     }
 }
 
-impl<K: Hash + Eq + 'static, V: 'static> Contents for Map<K, V> {
+impl<K: State + Hash + Eq, V: State> Contents for Map<K, V> {
     fn expire(&mut self, time: Timestamp) -> Option<Timestamp> {
         while self.front().is_some_and(|(_, (_, expiry))| *expiry <= time) {
             self.pop_front();

@@ -5,9 +5,9 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use super::TimeDomain;
-use crate::Timestamp;
 use crate::keyed::{Entries, prefetch};
 use crate::time::{NEVER, millis};
+use crate::{StateMeter, Timestamp};
 
 /// How long a value, or each item of a list or a map, is kept after it was last written.
 ///
@@ -47,7 +47,7 @@ pub(super) struct Scope {
 }
 
 /// What a cell holds. A cell is empty rather than holding nothing.
-pub(super) trait Contents: 'static {
+pub(super) trait Contents: serde::Serialize + 'static {
     /// Drops what expires by `time`. Gives when the next of the rest does, or `None` if none is left.
     fn expire(&mut self, time: Timestamp) -> Option<Timestamp>;
 }
@@ -116,6 +116,7 @@ pub(super) trait AnyColumn {
     /// The table has removed `entry`, whose cell is empty, and moved `last` into its place.
     fn follow_removal(&self, entry: usize, last: usize);
     fn prefetch(&self, entry: usize);
+    fn measure(&self, meter: &mut StateMeter);
 }
 
 impl<V: Contents> AnyColumn for Column<V> {
@@ -139,6 +140,11 @@ impl<V: Contents> AnyColumn for Column<V> {
         if cells.len() > last {
             cells.swap_remove(entry);
         }
+    }
+
+    fn measure(&self, meter: &mut StateMeter) {
+        let cells = self.cells.borrow();
+        meter.parts(cells.len(), cells.sample());
     }
 
     fn prefetch(&self, entry: usize) {

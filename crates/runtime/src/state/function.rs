@@ -88,7 +88,7 @@ pub struct Timer {
 }
 
 /// The timers of one key in one time domain.
-#[derive(Default)]
+#[derive(Default, serde::Serialize)]
 pub(super) struct Timers {
     pub(super) times: SmallMap<Timestamp, ()>,
     pub(super) alarm: Alarm,

@@ -13,14 +13,14 @@ use crate::keyed::Table;
 use crate::time::{Agenda, Alarm, AsAlarm, Due, NEVER, NO_TIME};
 use crate::{
     Batch, BoxError, Collector, Context, Halt, KeySelector, Operator, Output, OwnedKey, Record,
-    STRIDE, Timestamp,
+    STRIDE, StateMeter, Timestamp,
 };
 
 /// When event time has ended, this many timers may fire that are later than any record, and four more
 /// per record. Past that they are taken to go on for ever.
 const LAST_TIMERS: u64 = 10_000_000;
 
-#[derive(Default)]
+#[derive(Default, serde::Serialize)]
 struct KeyRecord {
     timers: [Timers; 2],
     /// How many of the key's states hold something.
@@ -271,6 +271,11 @@ impl<T: Record, S: KeySelector<T>, P: KeyedProcessFunction<S::Key, T>> Operator<
         }
         self.set_alarm(out.context());
         Ok(())
+    }
+
+    fn measure(&self, meter: &mut StateMeter) {
+        meter.rows(&self.table);
+        self.states.columns.iter().for_each(|column| column.measure(meter));
     }
 
     fn finish(&mut self, out: &mut Output<P::Out>) -> Result<(), Halt> {

@@ -7,9 +7,10 @@ use super::{States, TimeToLive};
 use crate::{State, Timestamp};
 
 /// A value, and when it expires.
+#[derive(serde::Serialize)]
 struct Expiring<T>(T, Timestamp);
 
-impl<T: 'static> Contents for Expiring<T> {
+impl<T: State> Contents for Expiring<T> {
     fn expire(&mut self, time: Timestamp) -> Option<Timestamp> {
         (self.1 > time).then_some(self.1)
     }

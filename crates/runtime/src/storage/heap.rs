@@ -42,10 +42,10 @@ impl HeapGauge {
     ) -> usize {
         self.records_to_wait = self.records_to_wait.saturating_sub(records);
         if self.records_to_wait == 0 && table.len() > 0 && std::mem::needs_drop::<(K, V)>() {
-            let sample = (0..table.len()).rev().step_by(table.len().div_ceil(32));
+            let sample = table.sample();
             let (count, bytes) = (
                 sample.len(),
-                sample.map(|it| heap_bytes(std::slice::from_ref(table.entry(it)))).sum::<usize>(),
+                sample.map(|it| heap_bytes(std::slice::from_ref(it))).sum::<usize>(),
             );
             (self.per_entry, self.records_to_wait) = (bytes / count, bytes / 1024);
         }

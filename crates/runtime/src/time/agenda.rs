@@ -14,7 +14,7 @@ use crate::keyed::Table;
 const LOOKAHEAD: usize = 32;
 
 /// When the agenda will next wake a key.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 pub(crate) struct Alarm(Timestamp);
 
 /// An alarm for the very first time rings a millisecond later, which no watermark can tell.
@@ -93,7 +93,7 @@ pub(crate) trait AsAlarm {
 }
 
 /// A value with one alarm.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, serde::Serialize)]
 pub(crate) struct Alarmed<V> {
     pub(crate) value: V,
     pub(crate) alarm: Alarm,

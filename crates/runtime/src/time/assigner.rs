@@ -80,7 +80,12 @@ impl<T: Record, F, G: WatermarkGenerator<T>> Assigner<T, F, G> {
     }
 
     fn tell_changes(&mut self, out: &mut Output<T>) -> Result<(), Halt> {
-        self.splits.changes().try_for_each(|signal| out.signal(signal))
+        self.splits.changes().try_for_each(|signal| {
+            if let Signal::Watermark(watermark) = signal {
+                out.context().counters().watermark.store(watermark);
+            }
+            out.signal(signal)
+        })
     }
 
     fn make_watermark(&mut self, out: &mut Output<T>) -> Result<(), Halt> {
@@ -185,8 +190,11 @@ where
                 self.make_watermark(out)?;
             }
             Signal::Tick => self.has_news |= self.uses_pool,
-            Signal::Flush | Signal::Pause | Signal::Marker if self.has_news => {
-                self.make_watermark(out)?
+            Signal::Flush | Signal::Pause | Signal::Marker => {
+                if self.has_news {
+                    self.make_watermark(out)?;
+                }
+                self.splits.note_slowest(&out.context().counters().slowest_split);
             }
             _ => {}
         }

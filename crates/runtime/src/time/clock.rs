@@ -90,27 +90,26 @@ impl Context {
 
     /// Asks for a tick of the whole chain at `time` or before. Each tick clears all requests.
     pub(crate) fn wake_at(&self, time: Timestamp) {
-        self.job.alarms[self.thread].fetch_min(time, Relaxed);
+        self.worker().alarm.fetch_min(time, Relaxed);
     }
 
     /// Sends a tick down the chain of each other subtask of this operator.
     pub(crate) fn wake_siblings(&self) {
         let first = self.thread - self.subtask;
         for thread in (first..first + self.parallelism()).filter(|&thread| thread != self.thread) {
-            self.job.alarms[thread].store(Timestamp::MIN, SeqCst);
-            self.job.ring(thread);
+            self.job.workers[thread].tick();
         }
     }
 
     #[inline]
     fn alarm(&self) -> Option<Timestamp> {
-        Some(self.job.alarms[self.thread].load(Relaxed)).filter(|&alarm| alarm != NEVER)
+        Some(self.worker().alarm.load(Relaxed)).filter(|&alarm| alarm != NEVER)
     }
 
     pub(crate) fn take_due_alarm(&self) -> bool {
         let is_due = self.alarm().is_some_and(|alarm| alarm <= self.processing_time());
         if is_due {
-            self.job.alarms[self.thread].swap(NEVER, SeqCst);
+            self.worker().alarm.swap(NEVER, SeqCst);
         }
         is_due
     }

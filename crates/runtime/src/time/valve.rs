@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::Timestamp;
 use crate::chain::Signal;
+use crate::metrics::Tally;
 
 /// The watermark is the lowest of the active inputs. While none is active it is the highest that any
 /// has reached, so the order in which they go idle or finish does not matter. It never goes back.
@@ -48,6 +49,14 @@ impl<X> Valve<X> {
 
     pub(crate) fn is_empty(&self) -> bool {
         self.inputs.is_empty()
+    }
+
+    /// Sets `tally` to one more than the active input with the lowest watermark, or to 0.
+    pub(crate) fn note_slowest(&self, tally: &Tally) {
+        let active = self.inputs.iter().filter(|(_, input)| !input.is_idle);
+        tally.set(
+            active.min_by_key(|(_, input)| input.watermark).map_or(0, |(id, _)| id.wrapping_add(1)),
+        );
     }
 
     /// The signals that tell what has changed since the last call.

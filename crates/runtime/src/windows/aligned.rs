@@ -10,7 +10,7 @@ use super::slices::{Slices, first_run};
 use super::{Firing, Window, WindowFunction, WindowSpec};
 use crate::keyed::{Rows, Table};
 use crate::time::clamped;
-use crate::{Batch, Halt, KeySelector, Output, OwnedKey, Record, Timestamp};
+use crate::{Batch, Halt, KeySelector, Output, OwnedKey, Record, StateMeter, Timestamp};
 
 /// How many keys ahead the slots of a large table are fetched, when a slice is moved into it.
 const LOOKAHEAD: usize = 32;
@@ -218,6 +218,12 @@ impl<T: Record, S: KeySelector<T>, F: WindowFunction<OwnedKey<T, S>, T>> Store
         self.unfired.closed_until = grid.end_after(time + 1) - grid.slide;
         while self.archive.pop_first_if(|it| grid.last_end(it) - 1 + lateness <= time).is_some() {}
         Ok(())
+    }
+
+    fn measure(&self, meter: &mut StateMeter) {
+        self.unfired.open.measure(meter);
+        self.archive.measure(meter);
+        meter.rows(&self.unfired.recent);
     }
 
     fn next_due(&self) -> Option<Timestamp> {

@@ -9,7 +9,7 @@ use super::slices::{Slices, first_run};
 use crate::chain::Signal;
 use crate::operators::AggregateFunction;
 use crate::time::{checked, clamped};
-use crate::{Batch, Halt, KeySelector, Operator, Output, OwnedKey, Record, Timestamp};
+use crate::{Batch, Halt, KeySelector, Operator, Output, OwnedKey, Record, StateMeter, Timestamp};
 
 /// It holds at most this many panes, plus a batch.
 const MAX_PANES: usize = 1 << 17;
@@ -129,6 +129,10 @@ impl<T: Record, S: KeySelector<T>, A: AggregateFunction<T>> Operator<T> for Wind
             Signal::Idle(true) => self.finish(out),
             _ => Ok(()),
         }
+    }
+
+    fn measure(&self, meter: &mut StateMeter) {
+        self.slices.measure(meter);
     }
 
     fn finish(&mut self, out: &mut Output<Self::Out>) -> Result<(), Halt> {

@@ -6,7 +6,10 @@ use super::grid::Grid;
 use super::queue::SliceQueue;
 use super::{Firing, Window, WindowFunction, WindowSpec, Windowed};
 use crate::keyed::Table;
-use crate::{Batch, Halt, KeySelector, Operator, Output, OwnedKey, Record, STRIDE, Timestamp};
+use crate::{
+    Batch, Halt, KeySelector, Operator, Output, OwnedKey, Record, STRIDE, State, StateMeter,
+    Timestamp,
+};
 
 /// A key's records are numbered from 0, and the numbers serve as their times on a grid whose windows
 /// end at each multiple of the slide.
@@ -16,6 +19,7 @@ pub(super) struct Counting<T, S: KeySelector<T>, F: WindowFunction<OwnedKey<T, S
     table: Table<OwnedKey<T, S>, Tally<T, F::Pane>>,
 }
 
+#[derive(serde::Serialize)]
 struct Tally<T, P> {
     records: i64,
     /// The slice that is being filled, and the count of records at which it ends.
@@ -72,7 +76,7 @@ impl<T: Record, S: KeySelector<T>, F: WindowFunction<OwnedKey<T, S>, T>> Countin
     }
 }
 
-impl<T: Record + Clone, S: KeySelector<T>, F: WindowFunction<OwnedKey<T, S>, T>> Operator<T>
+impl<T: State + Clone, S: KeySelector<T>, F: WindowFunction<OwnedKey<T, S>, T>> Operator<T>
     for Counting<T, S, F>
 {
     type Out = F::Out;
@@ -103,6 +107,10 @@ impl<T: Record + Clone, S: KeySelector<T>, F: WindowFunction<OwnedKey<T, S>, T>>
             }
         }
         Ok(())
+    }
+
+    fn measure(&self, meter: &mut StateMeter) {
+        meter.rows(&self.table);
     }
 
     fn finish(&mut self, out: &mut Output<F::Out>) -> Result<(), Halt> {

@@ -7,7 +7,8 @@ use super::{Firing, TimeWindows, Window, WindowFunction, Windowed};
 use crate::chain::Signal;
 use crate::time::{clamped, millis};
 use crate::{
-    Batch, BoxError, Halt, KeySelector, Operator, Output, OutputTag, OwnedKey, Record, Timestamp,
+    Batch, BoxError, Halt, KeySelector, Operator, Output, OutputTag, OwnedKey, Record, StateMeter,
+    Timestamp,
 };
 
 /// What a program has said about a window operator, other than its windows.
@@ -57,6 +58,8 @@ pub(super) trait Store: 'static {
 
     /// Fires and drops what is due by `time`, which is later than any before.
     fn advance(&mut self, time: Timestamp, out: &mut Output<Self::Out>) -> Result<(), Halt>;
+
+    fn measure(&self, meter: &mut StateMeter);
 
     /// Nothing is due before this.
     fn next_due(&self) -> Option<Timestamp>;
@@ -156,6 +159,10 @@ impl<W: Store> Operator<W::In> for WindowOperator<W> {
             }
             _ => Ok(()),
         }
+    }
+
+    fn measure(&self, meter: &mut StateMeter) {
+        self.store.measure(meter);
     }
 
     fn finish(&mut self, out: &mut Output<W::Out>) -> Result<(), Halt> {

@@ -13,7 +13,7 @@ impl<P, F: Fn(&mut P, P) -> Result<(), BoxError> + Copy> Merge<P> for F {}
 /// A queue of two stacks. Each slice of the front part holds the total of itself and the rest of that
 /// part, and the back part has one running total. So a slice takes about three merges in its life,
 /// however many windows it is in, and no pane ever has to be subtracted.
-#[derive(Clone)]
+#[derive(Clone, serde::Serialize)]
 pub(super) struct SliceQueue<P> {
     /// By their starts, in order.
     slices: VecDeque<(i64, P)>,

@@ -6,7 +6,7 @@ use super::operator::Store;
 use super::{Firing, Window, WindowFunction, WindowSpec};
 use crate::keyed::{SmallMap, Table};
 use crate::time::{Agenda, Alarmed, Due, checked, clamped};
-use crate::{Batch, Halt, KeySelector, Output, OwnedKey, Record, STRIDE, Timestamp};
+use crate::{Batch, Halt, KeySelector, Output, OwnedKey, Record, STRIDE, StateMeter, Timestamp};
 
 /// The end and the pane of each session of a key, by its start. No two touch.
 type KeySessions<P> = SmallMap<Timestamp, (Timestamp, P)>;
@@ -137,6 +137,10 @@ impl<T: Record, S: KeySelector<T>, F: WindowFunction<OwnedKey<T, S>, T>> Store
             self.wake(due, out)?;
         }
         Ok(())
+    }
+
+    fn measure(&self, meter: &mut StateMeter) {
+        meter.rows(&self.table);
     }
 
     fn next_due(&self) -> Option<Timestamp> {

@@ -9,7 +9,7 @@ use super::grid::Grid;
 use crate::drain::Drain;
 use crate::keyed::{KeyHasher, Probes, Rows};
 use crate::time::checked;
-use crate::{BoxError, Context, Halt, KeySelector, OwnedKey, STRIDE, Timestamp};
+use crate::{BoxError, Context, Halt, KeySelector, OwnedKey, STRIDE, StateMeter, Timestamp};
 
 const SPARE_TABLES: usize = 8;
 
@@ -91,6 +91,13 @@ impl<K: Hash + Eq, P> Slices<K, P> {
 
     pub(super) fn panes(&self) -> usize {
         self.panes
+    }
+
+    pub(super) fn measure(&self, meter: &mut StateMeter)
+    where
+        (K, P): serde::Serialize,
+    {
+        meter.entries(self.panes, self.by_start.values().take(2).flat_map(Rows::sample));
     }
 
     pub(super) fn first_start(&self) -> Option<Timestamp> {

@@ -1,0 +1,229 @@
+//! An output that the host program reads while the job runs.
+
+use std::collections::VecDeque;
+use std::convert::Infallible;
+use std::fmt;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::task::{self, Waker};
+use std::time::{Duration, Instant};
+
+use super::conduit::{Conduit, Reader};
+use crate::job::{Activity, Doorbell};
+use crate::{Batch, Blueprint, BoxError, Context, Error, Halt, Operator, Output, Poll, Record};
+
+/// Its sinks wait while this many records are unread. Each may add a batch to fewer.
+const CAPACITY: usize = 1024;
+
+/// The records of a stream, as its job emits them. It is a blocking iterator, and
+/// [`into_async`](Self::into_async) makes it an async stream.
+///
+/// It ends when the stream is complete. If the job fails or is cancelled before that, or never runs,
+/// the last item is the error. While it is not read, the job is held back. Dropping it stops its sink
+/// quietly, as [`ReaderGone`](crate::operators::ReaderGone) does.
+///
+/// ```
+/// # use nutkin_runtime::{Error, JobOutput};
+/// fn total(numbers: JobOutput<u64>) -> Result<u64, Error> {
+///     numbers.sum()
+/// }
+/// ```
+#[must_use = "dropping the output stops its sink"]
+pub struct JobOutput<T> {
+    reader: Reader<T>,
+    taken: VecDeque<T>,
+    doorbell: Doorbell,
+}
+
+impl<T: Record> JobOutput<T> {
+    /// An output, and its sink.
+    #[doc(hidden)]
+    pub fn new() -> (Self, Blueprint) {
+        let conduit = Conduit::new(CAPACITY);
+        let shared = Arc::new(Shared { conduit: Arc::clone(&conduit), finished: 0.into() });
+        let sink = move |context: &Context| OutputSink {
+            shared: Arc::clone(&shared),
+            context: context.clone(),
+            has_finished: false,
+        };
+        (
+            Self { reader: Reader(conduit), taken: VecDeque::new(), doorbell: Doorbell::new() },
+            Blueprint::with_context(sink),
+        )
+    }
+
+    /// Like `next`, but gives `Pending` if there is no item within `timeout`, which may be zero.
+    ///
+    /// ```
+    /// # use nutkin_runtime::JobOutput;
+    /// # use std::{task::Poll, time::Duration};
+    /// fn latest(numbers: &mut JobOutput<u64>, mut latest: u64) -> u64 {
+    ///     while let Poll::Ready(Some(Ok(number))) = numbers.next_timeout(Duration::ZERO) {
+    ///         latest = number;
+    ///     }
+    ///     latest
+    /// }
+    /// ```
+    pub fn next_timeout(&mut self, timeout: Duration) -> task::Poll<Option<Result<T, Error>>> {
+        self.next_before(Instant::now().checked_add(timeout))
+    }
+
+    /// The same items, for any async executor.
+    pub fn into_async(self) -> AsyncOutput<T> {
+        AsyncOutput(self)
+    }
+
+    #[inline]
+    fn next_before(&mut self, deadline: Option<Instant>) -> task::Poll<Option<Result<T, Error>>> {
+        loop {
+            let item = poll_next(&self.reader, &mut self.taken, &self.doorbell.waker);
+            let left = deadline.filter(|_| item.is_pending()).map(|it| it - Instant::now().min(it));
+            if item.is_ready() || left == Some(Duration::ZERO) {
+                return item;
+            }
+            self.doorbell.wait(left);
+        }
+    }
+}
+
+#[inline]
+fn poll_next<T>(
+    reader: &Reader<T>,
+    taken: &mut VecDeque<T>,
+    waker: &Waker,
+) -> task::Poll<Option<Result<T, Error>>> {
+    if taken.is_empty() {
+        let mut records = std::mem::take(taken).into();
+        let poll = reader.0.take(&mut records, usize::MAX, waker);
+        *taken = records.into();
+        match poll {
+            Ok(Poll::Pending) => return task::Poll::Pending,
+            Ok(Poll::More | Poll::Finished) => {}
+            Err(error) => {
+                return Some(Err(error.downcast().map_or(Error::NotCollected, |it| *it))).into();
+            }
+        }
+    }
+    taken.pop_front().map(Ok).into()
+}
+
+impl<T: Record> Iterator for JobOutput<T> {
+    type Item = Result<T, Error>;
+
+    #[inline]
+    fn next(&mut self) -> Option<Self::Item> {
+        let task::Poll::Ready(item) = self.next_before(None) else {
+            unreachable!("there is no deadline")
+        };
+        item
+    }
+}
+
+/// A [`JobOutput`] as a `futures` stream, for any executor.
+///
+/// ```
+/// # use nutkin_runtime::{AsyncOutput, Error};
+/// async fn show(mut lines: AsyncOutput<String>) -> Result<(), Error> {
+///     while let Some(line) = lines.recv().await {
+///         println!("{}", line?);
+///     }
+///     Ok(())
+/// }
+/// ```
+#[must_use = "dropping the output stops its sink"]
+pub struct AsyncOutput<T>(JobOutput<T>);
+
+impl<T: Record> AsyncOutput<T> {
+    /// The next item. No record is lost if the future is dropped.
+    pub async fn recv(&mut self) -> Option<Result<T, Error>> {
+        futures_util::StreamExt::next(self).await
+    }
+}
+
+/// No record is ever pinned.
+impl<T> Unpin for AsyncOutput<T> {}
+
+impl<T: Record> futures_core::Stream for AsyncOutput<T> {
+    type Item = Result<T, Error>;
+
+    fn poll_next(
+        self: Pin<&mut Self>,
+        context: &mut task::Context<'_>,
+    ) -> task::Poll<Option<Self::Item>> {
+        let output = &mut self.get_mut().0;
+        poll_next(&output.reader, &mut output.taken, context.waker())
+    }
+}
+
+impl<T> fmt::Debug for JobOutput<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("JobOutput").finish_non_exhaustive()
+    }
+}
+
+impl<T> fmt::Debug for AsyncOutput<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("AsyncOutput").finish_non_exhaustive()
+    }
+}
+
+struct Shared<T> {
+    conduit: Arc<Conduit<T>>,
+    /// How many of the sink's subtasks have had all their input.
+    finished: AtomicUsize,
+}
+
+/// The job has ended before its sink was made, or was never started.
+impl<T> Drop for Shared<T> {
+    fn drop(&mut self) {
+        self.conduit.close(Some(Error::NotCollected.into()));
+    }
+}
+
+struct OutputSink<T> {
+    shared: Arc<Shared<T>>,
+    context: Context,
+    has_finished: bool,
+}
+
+impl<T: Record> Operator<T> for OutputSink<T> {
+    type Out = Infallible;
+
+    fn process(&mut self, batch: &mut Batch<T>, _: &mut Output<Infallible>) -> Result<(), Halt> {
+        let (conduit, context) = (&self.shared.conduit, &self.context);
+        while let Some(mut room) = conduit.while_full() {
+            while Pin::new(&mut room)
+                .poll(&mut task::Context::from_waker(context.waker()))
+                .is_pending()
+            {
+                context.check_running()?;
+                context.wait(Activity::Backpressured, None);
+            }
+        }
+        if conduit.offer(|records, _| records.extend(batch.drain().into_records())).is_err() {
+            batch.clear();
+            if !std::mem::replace(&mut self.has_finished, true) {
+                context.job.reader_gone(context.node);
+            }
+        }
+        Ok(())
+    }
+
+    fn finish(&mut self, _: &mut Output<Infallible>) -> Result<(), Halt> {
+        self.has_finished = true;
+        if self.shared.finished.fetch_add(1, SeqCst) + 1 == self.context.parallelism() {
+            self.shared.conduit.close(None);
+        }
+        Ok(())
+    }
+
+    fn close(&mut self) -> Result<(), BoxError> {
+        if !self.has_finished {
+            self.shared
+                .conduit
+                .close(Some(self.context.job.error().unwrap_or(Error::NotCollected).into()));
+        }
+        Ok(())
+    }
+}
