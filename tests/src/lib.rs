@@ -120,5 +120,7 @@ pub fn finish(mut child: Child, input: &[u8]) -> Exit {
 #[doc = include_str!("../../docs/partitioners.md")]
 #[doc = include_str!("../../docs/time.md")]
 #[doc = include_str!("../../docs/state.md")]
+#[doc = include_str!("../../docs/embedding.md")]
+#[doc = include_str!("../../docs/reading.md")]
 #[doc = include_str!("../../docs/batch.md")]
 struct Manual;

@@ -1,15 +1,23 @@
 //! The example programs, run as a user would.
 
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::{TcpListener, TcpStream};
 use std::path::PathBuf;
 use std::process::{Child, Command};
 use std::sync::LazyLock;
 
-use nutkin_tests::{Exit, finish, sorted, start};
+use nutkin_tests::{Exit, eventually, finish, sorted, start};
 
 /// Cargo builds examples for `cargo test`, but not when one test target is picked.
 static BUILT: LazyLock<PathBuf> = LazyLock::new(|| {
     let mut cargo = Command::new(env!("CARGO"));
-    cargo.args(["build", "--quiet", "--workspace", "--examples"]);
+    cargo.args([
+        "build",
+        "--quiet",
+        "--workspace",
+        "--examples",
+        "--features=nutkin-examples/service,nutkin-examples/parquet",
+    ]);
     assert!(
         cargo.args((!cfg!(debug_assertions)).then_some("--release")).status().unwrap().success()
     );
@@ -127,4 +135,53 @@ fn top_pages_follows_the_favourite_page() {
         (favourites.len(), favourites[0], favourites[5], favourites[13]),
         (14, "/", "/news", "/sale")
     );
+}
+
+#[test]
+fn socket_wordcount_counts_what_it_is_sent() {
+    let server = TcpListener::bind("127.0.0.1:0").unwrap();
+    let child = example("socket_wordcount", &[&server.local_addr().unwrap().to_string()]);
+    std::thread::spawn(move || server.accept().unwrap().0.write_all(b"ho ho hum\n"));
+    let lines = finish(child, b"").stdout;
+    let total =
+        |word| lines.lines().filter_map(|it| it.strip_prefix(word)?.parse::<u8>().ok()).sum::<u8>();
+    assert_eq!(["ho : ", "hum : "].map(total), [2, 1]);
+}
+
+#[test]
+fn csv_to_parquet_sets_bad_rows_aside_and_replaces_nothing() {
+    let folder = tempfile::tempdir().unwrap();
+    let convert = || finish(example("csv_to_parquet", &[folder.path().to_str().unwrap()]), b"");
+    assert_eq!(convert().stdout, "3 orders written, 2 rows rejected\n");
+    let rejected = std::fs::read_to_string(folder.path().join("rejected.jsonl")).unwrap();
+    assert!(
+        rejected.contains(r#""original":"3;bread;two;2.10""#)
+            && rejected.contains("orders.csv, line 7")
+    );
+    assert!(!convert().success);
+}
+
+#[test]
+fn the_service_counts_its_requests_and_drains_on_an_interrupt() {
+    let mut child = example("service", &["127.0.0.1:0"]);
+    let mut stdout = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
+    let address = stdout.next().unwrap().replace("listening on http://", "");
+    let request = |line: &str| {
+        let (mut socket, mut response) = (TcpStream::connect(&address).unwrap(), String::new());
+        socket.set_read_timeout(Some(nutkin_tests::TIMEOUT)).unwrap();
+        write!(socket, "{line} HTTP/1.0\r\n\r\n")
+            .and_then(|()| socket.read_to_string(&mut response))
+            .unwrap();
+        response
+    };
+    for page in ["home", "shop", "home"] {
+        assert!(request(&format!("POST /visit/{page}")).contains("202"));
+    }
+    eventually("the counts are served", || {
+        request("GET /counts").ends_with(r#"{"home":2,"shop":1}"#)
+    });
+    assert!(request("GET /metrics").contains(r#""status":"Running""#));
+    Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap();
+    assert!(finish(child, b"").success);
+    assert_eq!(stdout.next().unwrap(), "counted 3 visits");
 }

@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use nutkin::{
-    BatchEnvironment, DataStream, Error, Line, Record, StreamEnvironment, WatermarkStrategy,
+    BatchEnvironment, BoxError, Collector, DataStream, Error, KeyContext, KeyedProcessFunction,
+    Line, Record, StreamEnvironment, WatermarkStrategy,
 };
 use nutkin_tests::{collect, env, run, sorted};
 use serde::Deserialize;
@@ -112,6 +113,45 @@ fn three_of_a_thousand_fail_in_a_function_which_names_their_lines_even_after_a_s
             [("x500", "in, line 501"), ("x7", "in, line 8"), ("x999", "in, line 1000")],
         );
     }
+}
+
+#[test]
+fn keyed_functions_and_timestamps_follow_the_policy_too() {
+    struct Parse;
+
+    impl KeyedProcessFunction<(), Line> for Parse {
+        type Out = u32;
+
+        fn process(
+            &mut self,
+            line: Line,
+            _: &mut KeyContext<()>,
+            out: &mut Collector<u32>,
+        ) -> Result<(), BoxError> {
+            Ok(line.parse().map(|n| out.collect(n))?)
+        }
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let path = file(folder.path(), "", |text| text.into());
+    let keyed = |env: &StreamEnvironment| env.read_lines(&path).parallelism(1).key_by(|_| ());
+    let placed = [
+        check::<_, Line>(|env| {
+            keyed(env).try_map_with_state(|_: &mut Option<()>, line| line.parse::<u32>())
+        }),
+        check(|env| keyed(env).try_reduce(|_, line| line.parse::<u32>().map(drop))),
+        check(|env| {
+            env.read_lines(&path)
+                .try_assign_timestamps(|line| line.parse(), WatermarkStrategy::ascending())
+        }),
+    ];
+    for letters in placed {
+        assert_letters(
+            letters,
+            [("x500", "in, line 501"), ("x7", "in, line 8"), ("x999", "in, line 1000")],
+        );
+    }
+    let letters = check::<_, Line>(|env| keyed(env).keyed_process(|_| Parse));
+    assert_letters(letters, [("x500", "record 501"), ("x7", "record 8"), ("x999", "record 1000")]);
 }
 
 #[test]

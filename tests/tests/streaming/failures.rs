@@ -79,7 +79,16 @@ fn every_fallible_form_names_its_operator() {
             .map(|n| n)
             .name("after")
             .for_each(drop);
-        assert_eq!(failure(&env).to_string(), format!("`{name}` failed in subtask 0: bad 7"));
+        let message = failure(&env).to_string();
+        assert!(
+            message.starts_with(&format!("`{name}` failed in subtask 0 at record ")),
+            "{message}"
+        );
+        assert!(message.ends_with(if name.starts_with("Co-") {
+            ": bad 7"
+        } else {
+            "record 8 (7): bad 7"
+        }));
     }
 }
 

@@ -7,8 +7,8 @@ use crate::{DeadLetter, Mode, Record};
 
 /// # Bad records
 ///
-/// A record is bad if a source cannot parse it, or if a `try_` transformation, a `process` function or
-/// an async map returns an error for it. By default that fails the job, with the record's position.
+/// A record is bad if a source cannot parse it, or if a function that transforms single records returns an
+/// error for it. By default that fails the job, with the record's position.
 /// Each method here changes that for the operator that was just added. A panic always fails the job.
 impl<T: Record, M: Mode> Flow<T, M> {
     /// Leaves bad records out. They are logged, and counted in the job's result and metrics.

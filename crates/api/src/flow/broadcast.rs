@@ -97,7 +97,6 @@ impl<T: Record, K, R: Record, B: State + Default> BroadcastConnected<T, K, R, B>
         self.transform("Co-Process-Broadcast", move |state| {
             BroadcastFlatMap(state, Arc::clone(&expand), PhantomData)
         })
-        .failing_on::<T>()
     }
 
     fn transform<O: Operator<T>>(
@@ -109,6 +108,7 @@ impl<T: Record, K, R: Record, B: State + Default> BroadcastConnected<T, K, R, B>
         self.streams
             .transform(name, move || WithBroadcast::new(Arc::clone(&update), &make))
             .collecting()
+            .failing_on::<T>()
     }
 }
 

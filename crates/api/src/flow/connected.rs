@@ -204,6 +204,7 @@ where
         self.transform("Co-Keyed Map", move || {
             MapWithState::new(Arc::clone(&key), Arc::clone(&map))
         })
+        .failing_on::<Either<A, B>>()
     }
 
     pub(super) fn key(&self) -> EitherKey<SA, SB> {

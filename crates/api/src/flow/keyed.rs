@@ -9,6 +9,7 @@ use nutkin_runtime::{Blueprint, Operator, Partitioner};
 use super::{DataStream, KeyedStream};
 use crate::draft::Edge;
 use crate::functions::{Fold, counting, ok};
+use crate::glimpse::attempt;
 use crate::{AggregateFunction, BoxError, Key, KeySelector, OwnedKey, Record, State, Summable};
 
 /// # Rolling results
@@ -55,8 +56,8 @@ impl<T: Record, S: KeySelector<T>> KeyedStream<T, S> {
     where
         T: State + Clone,
     {
-        let reduce = move |total: &mut T, record| reduce(total, record).map_err(Into::into);
-        self.with_keys("Keyed Reduce", reduce, Reduce::new)
+        let reduce = move |total: &mut T, record| attempt(record, |it| reduce(total, it));
+        self.with_keys("Keyed Reduce", reduce, Reduce::new).failing_on::<T>()
     }
 
     /// Overwrites a field of each record with the total so far of that field for its key. The other
@@ -110,8 +111,8 @@ impl<T: Record, S: KeySelector<T>> KeyedStream<T, S> {
         self,
         map: impl Fn(&mut Option<V>, T) -> Result<U, E> + Send + Sync + 'static,
     ) -> DataStream<U> {
-        let map = move |state: &mut Option<V>, record| map(state, record).map_err(Into::into);
-        self.with_keys("Keyed Map", map, MapWithState::new)
+        let map = move |state: &mut Option<V>, record| attempt(record, |it| map(state, it));
+        self.with_keys("Keyed Map", map, MapWithState::new).failing_on::<T>()
     }
 
     fn with_keys<F: Send + Sync + 'static, O: Operator<T>>(

@@ -42,6 +42,7 @@ impl<T: Record, S: KeySelector<T>> KeyedStream<T, S> {
             KeyedProcess::new(Arc::clone(&key), &*make)
         })
         .collecting()
+        .failing_on::<T>()
     }
 }
 
@@ -83,5 +84,6 @@ where
         let key = Arc::new(self.key());
         self.transform("Co-Keyed-Process", move || KeyedProcess::new(Arc::clone(&key), &make))
             .collecting()
+            .failing_on::<Either<A, B>>()
     }
 }

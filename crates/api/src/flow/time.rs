@@ -8,6 +8,7 @@ use nutkin_runtime::{Assigner, Blueprint};
 use super::DataStream;
 use crate::draft::Edge;
 use crate::functions::ok;
+use crate::glimpse::Glimpse;
 use crate::{
     BoxError, Collector, OutputTag, Record, Timestamp, WatermarkGenerator, WatermarkStrategy,
 };
@@ -37,7 +38,7 @@ impl<T: Record> DataStream<T> {
         self.try_assign_timestamps(move |record| ok(timestamp(record)), strategy)
     }
 
-    /// Like [`assign_timestamps`](Self::assign_timestamps), but an error fails the job.
+    /// Like [`assign_timestamps`](Self::assign_timestamps), but an error makes a [bad record](Self::skip_bad_records).
     ///
     /// ```
     /// # use nutkin::WatermarkStrategy;
@@ -50,7 +51,9 @@ impl<T: Record> DataStream<T> {
         timestamp: impl Fn(&T) -> Result<Timestamp, E> + Send + Sync + 'static,
         strategy: WatermarkStrategy<impl WatermarkGenerator<T>>,
     ) -> Self {
-        let timestamp = Arc::new(move |record: &T| timestamp(record).map_err(Into::into));
+        let timestamp = Arc::new(move |record: &T| {
+            timestamp(record).map_err(|error| Glimpse::of(record).blame(error))
+        });
         let time = strategy.time_use();
         let pool = Arc::default();
         let blueprint = Blueprint::one_input(move || {
@@ -59,6 +62,7 @@ impl<T: Record> DataStream<T> {
         Self::reading(self.edges, OperatorKind::Transformation, "Timestamps/Watermarks", blueprint)
             .using(time, SideOutputs::None)
             .following_input()
+            .failing_on::<T>()
     }
 
     /// Pairs each record with its timestamp, if it has one.

@@ -48,13 +48,20 @@ where
     }
 
     fn process(&mut self, batch: &mut Batch<T>, out: &mut Output<T>) -> Result<(), Halt> {
-        let (key, reduce, table) = self.0.begin(batch);
+        let ((key, reduce, table), copier) = (self.0.begin(batch), out.copier::<T>());
         let (mut records, times) = batch.drain_timed();
         for position in 0..records.rest().len() {
             out.stamp_like(times, position);
             let found = key.with_key(&records.rest()[0], |key| table.find(position, key));
             let total = match found {
-                Some((_, total)) => reduce(total, records.take()).map(|()| total)?,
+                Some((_, total)) => {
+                    let original = copier.map(|copy| copy(&records.rest()[0]));
+                    if let Err(error) = reduce(total, records.take()) {
+                        out.reject(original, position as u64 + 1, error)?;
+                        continue;
+                    }
+                    total
+                }
                 None => {
                     let key = key.with_key(&records.rest()[0], S::Key::to_owned);
                     table.insert(position, key, records.take()).1
@@ -162,14 +169,15 @@ where
     }
 
     fn process(&mut self, batch: &mut Batch<T>, out: &mut Output<U>) -> Result<(), Halt> {
-        let (key, map, table) = self.keyed.begin(batch);
+        let ((key, map, table), copier) = (self.keyed.begin(batch), out.copier::<T>());
         let (mut records, times) = batch.drain_timed();
         for position in 0..records.rest().len() {
             out.stamp_like(times, position);
             let record = &records.rest()[0];
+            let original = copier.map(|copy| copy(record));
             let mapped;
             if let Some((entry, state)) = key.with_key(record, |key| table.find(position, key)) {
-                mapped = map(state, records.take())?;
+                mapped = map(state, records.take());
                 if state.is_none() {
                     table.remove(table.hash_at(position), entry);
                 }
@@ -179,12 +187,15 @@ where
                     None => self.spare_key = Some(key.to_owned()),
                 });
                 let mut state = None;
-                mapped = map(&mut state, records.take())?;
+                mapped = map(&mut state, records.take());
                 if let Some(key) = self.spare_key.take_if(|_| state.is_some()) {
                     table.insert(position, key, state);
                 }
             }
-            out.emit(mapped)?;
+            match mapped {
+                Ok(mapped) => out.emit(mapped)?,
+                Err(error) => out.reject(original, position as u64 + 1, error)?,
+            }
         }
         Ok(())
     }

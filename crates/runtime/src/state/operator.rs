@@ -81,7 +81,7 @@ impl<T: Record, S: KeySelector<T>, P: KeyedProcessFunction<S::Key, T>> KeyedProc
             &States,
             &mut KeyContext<S::Key>,
             &mut Output<P::Out>,
-        ) -> Result<(), BoxError>,
+        ) -> Result<(), Halt>,
     ) -> Result<(), Halt> {
         let (scope, (key, KeyRecord { timers, filled })) =
             (&*self.states.scope, self.table.entry_mut(entry));
@@ -228,7 +228,7 @@ impl<T: Record, S: KeySelector<T>, P: KeyedProcessFunction<S::Key, T>> Operator<
 
     fn process(&mut self, batch: &mut Batch<T>, out: &mut Output<P::Out>) -> Result<(), Halt> {
         self.look_at_clock(out)?;
-        let key = Arc::clone(&self.key);
+        let (key, copier) = (Arc::clone(&self.key), out.copier::<T>());
         self.records += batch.len() as u64;
         self.table.begin(batch.records(), &*key);
         let (mut records, times) = batch.drain_timed();
@@ -246,7 +246,10 @@ impl<T: Record, S: KeySelector<T>, P: KeyedProcessFunction<S::Key, T>> Operator<
                 (self.table.hash_at(position), entry),
                 out,
                 |function, _, context, out| {
-                    function.process(records.take(), context, &mut Collector::new(out))
+                    let original = copier.map(|copy| copy(&records.rest()[0]));
+                    let processed =
+                        function.process(records.take(), context, &mut Collector::new(out));
+                    processed.or_else(|error| out.reject(original, position as u64 + 1, error))
                 },
             )?;
             if position % STRIDE == 0 {

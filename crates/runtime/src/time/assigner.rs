@@ -122,17 +122,22 @@ impl<T: Record, F, G: WatermarkGenerator<T>> Assigner<T, F, G> {
         F: Fn(&T) -> Result<Timestamp, BoxError>,
     {
         batch.times.resize(batch.len(), 0);
+        let mut failures = Vec::new();
         if let Some(split) = self.splits.get_mut(self.current) {
             split.extra.silent_since = NEVER;
-            stamp(batch, &*self.timestamp, &mut split.extra.generator)?;
+            stamp(batch, &*self.timestamp, &mut split.extra.generator, &mut failures);
             if std::mem::take(&mut split.is_idle) {
                 self.tell_changes(out)?;
             }
         } else {
             // A timer has emitted them after their split has closed.
-            stamp(batch, &*self.timestamp, &mut self.strategy.generator.clone())?;
+            stamp(batch, &*self.timestamp, &mut self.strategy.generator.clone(), &mut failures);
         }
+        let before = self.records;
         self.records += batch.len() as u64;
+        if !failures.is_empty() {
+            reject(batch, failures, before, out)?;
+        }
         out.push(batch)?;
         if self.records < self.next_watermark {
             return Ok(());
@@ -148,10 +153,39 @@ fn stamp<T>(
     batch: &mut Batch<T>,
     timestamp: &impl Fn(&T) -> Result<Timestamp, BoxError>,
     generator: &mut impl WatermarkGenerator<T>,
-) -> Result<(), BoxError> {
-    for (record, time) in batch.records.iter().zip(&mut batch.times) {
-        *time = timestamp(record)?;
-        generator.on_record(record, *time);
+    failures: &mut Vec<(usize, BoxError)>,
+) {
+    for (position, (record, time)) in batch.records.iter().zip(&mut batch.times).enumerate() {
+        match timestamp(record) {
+            Ok(own) => {
+                *time = own;
+                generator.on_record(record, own);
+            }
+            Err(error) => failures.push((position, error)),
+        }
+    }
+}
+
+/// Takes the records that have no timestamp out of `batch`, which follows this many others.
+#[cold]
+fn reject<T: Record>(
+    batch: &mut Batch<T>,
+    failures: Vec<(usize, BoxError)>,
+    before: u64,
+    out: &mut Output<T>,
+) -> Result<(), Halt> {
+    let (Batch { records, times }, mut failures) =
+        (std::mem::take(batch), failures.into_iter().peekable());
+    for (position, (record, time)) in records.into_iter().zip(times).enumerate() {
+        match failures.next_if(|failure| failure.0 == position) {
+            Some((_, error)) => {
+                out.reject_nth(Some(record), before + position as u64 + 1, error)?
+            }
+            None => {
+                batch.push(record);
+                batch.times.push(time);
+            }
+        }
     }
     Ok(())
 }
