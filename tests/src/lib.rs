@@ -123,4 +123,5 @@ pub fn finish(mut child: Child, input: &[u8]) -> Exit {
 #[doc = include_str!("../../docs/embedding.md")]
 #[doc = include_str!("../../docs/reading.md")]
 #[doc = include_str!("../../docs/batch.md")]
+#[doc = include_str!("../../docs/writing.md")]
 struct Manual;

@@ -39,6 +39,8 @@ mod functions;
 mod glimpse;
 mod harness;
 mod mode;
+#[cfg(feature = "parquet")]
+mod parquet;
 mod sources;
 
 pub use batch::{BatchEnvironment, DataSet, KeyedSet, NamedKey, SolutionSet};
@@ -53,6 +55,7 @@ pub use harness::{Harness, HarnessInput, HarnessOutput};
 pub use mode::{Bounded, Keyed, Kind, Mode, Streaming};
 #[cfg(feature = "csv")]
 pub use nutkin_connectors::CsvInput;
+pub use nutkin_connectors::{Compression, Destination};
 pub use nutkin_connectors::{Line, TextInput};
 pub use nutkin_plan::Hint;
 pub use nutkin_runtime::bounded::{Group, OrderedKey};

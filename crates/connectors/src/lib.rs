@@ -2,7 +2,12 @@
 
 mod collect;
 mod compression;
+#[cfg(any(feature = "csv", feature = "parquet"))]
+mod fields;
 mod memory;
+mod output;
+#[cfg(feature = "parquet")]
+mod parquet;
 mod paths;
 mod print;
 mod sequence;
@@ -11,6 +16,9 @@ mod text;
 pub use collect::{CollectSink, Committed};
 pub use compression::Compression;
 pub use memory::{Blocking, Elements, Generator, ParallelIter};
+pub use output::{Destination, Writer, WriterSink};
+#[cfg(feature = "parquet")]
+pub use parquet::ParquetSource;
 pub use print::Print;
 #[cfg(feature = "json")]
 pub use text::JsonLines;

@@ -13,6 +13,7 @@ mod settings;
 mod sinks;
 mod time;
 mod windows;
+mod writers;
 
 use std::fmt;
 use std::marker::PhantomData;

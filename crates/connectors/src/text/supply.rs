@@ -22,6 +22,8 @@ pub(super) enum Piece<P> {
     Block(Bytes),
 }
 
+type Open = Box<dyn FnOnce() -> io::Result<Box<dyn Read>> + Send>;
+
 type Next<P> = Result<Piece<P>, Flaw>;
 
 pub(super) enum Supply<P> {
@@ -48,7 +50,7 @@ impl<P: Send + 'static> Supply<P> {
         waker: &Waker,
     ) -> Result<(PathBuf, Self), BoxError> {
         let (format, connection) = (Arc::clone(format), Arc::<Connection>::default());
-        let (name, open): (_, Box<dyn FnOnce() -> io::Result<Box<dyn Read>> + Send>) = match split {
+        let (name, open): (_, Open) = match split {
             Split::File { path, bytes } => {
                 let pieces = pieces(of_range(&*format, &path, &bytes, decoding));
                 return Ok((path, Self::File(Box::new(pieces))));

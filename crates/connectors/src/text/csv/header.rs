@@ -3,7 +3,7 @@
 use std::io::BufRead;
 
 use csv::StringRecord;
-use serde::de::{self, DeserializeOwned, Visitor};
+use serde::de::DeserializeOwned;
 
 use super::{MAX_COLUMNS, reader_builder, too_many_columns};
 use crate::text::Decoding;
@@ -111,7 +111,7 @@ fn cells(row: &str, separator: u8) -> Result<StringRecord, Flaw> {
 }
 
 /// What a type asks a deserializer for.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 enum Shape {
     Struct(&'static [&'static str]),
     Other,
@@ -119,7 +119,7 @@ enum Shape {
 
 impl Shape {
     fn of<T: DeserializeOwned>() -> Self {
-        T::deserialize(ShapeFinder).err().unwrap_or(Self::Other)
+        crate::fields::named_by::<T>().map_or(Self::Other, Self::Struct)
     }
 
     /// The field that `column` names: exactly, or else but for letter case, spaces and punctuation.
@@ -157,44 +157,5 @@ impl Shape {
             Some(field) => Err(Flaw::Invalid(format!("its header has two columns for `{field}`"))),
             None => Ok((names != *fields).then_some(names)),
         }
-    }
-}
-
-/// Fails at once, with the shape as its error.
-struct ShapeFinder;
-
-impl<'de> de::Deserializer<'de> for ShapeFinder {
-    type Error = Shape;
-
-    fn deserialize_any<V: Visitor<'de>>(self, _: V) -> Result<V::Value, Shape> {
-        Err(Shape::Other)
-    }
-
-    fn deserialize_struct<V: Visitor<'de>>(
-        self,
-        _: &str,
-        fields: &'static [&'static str],
-        _: V,
-    ) -> Result<V::Value, Shape> {
-        Err(Shape::Struct(fields))
-    }
-
-    serde::forward_to_deserialize_any! {
-        bool i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char str string bytes byte_buf option unit unit_struct
-        newtype_struct seq tuple tuple_struct map enum identifier ignored_any
-    }
-}
-
-impl de::Error for Shape {
-    fn custom<T>(_: T) -> Self {
-        Self::Other
-    }
-}
-
-impl std::error::Error for Shape {}
-
-impl std::fmt::Display for Shape {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        std::fmt::Debug::fmt(self, f)
     }
 }

@@ -1,0 +1,169 @@
+//! Sinks that write records in a format to a [`Destination`].
+//!
+//! A format knows nothing of where its bytes go. `streams` sends lines out as they come. `files`
+//! writes into a hidden `staging` folder, from which `publish` moves the files when the job succeeds.
+
+#[cfg(feature = "csv")]
+mod csv;
+#[cfg(feature = "csv")]
+mod csv_row;
+mod destination;
+mod files;
+mod lines;
+mod names;
+#[cfg(feature = "parquet")]
+mod parquet;
+mod publish;
+mod staging;
+mod streams;
+mod text_file;
+
+use std::fmt::Display;
+use std::io;
+use std::path::Path;
+use std::sync::{Arc, Weak};
+
+pub use destination::Destination;
+use destination::Place;
+use files::{FileFormat, FileSink, Files};
+pub(crate) use lines::Displayed;
+use lines::TextFormat;
+use nutkin_runtime::operators::Sink;
+use nutkin_runtime::{BoxError, Context, Record};
+use parking_lot::Mutex;
+pub(crate) use streams::{Outlet, StreamSink};
+
+/// A format and a destination, from which each subtask makes its sink.
+///
+/// Each constructor refuses settings that do not fit together, with the reason.
+pub struct Writer<T>(Route<T>);
+
+enum Route<T> {
+    Files(Arc<Files<T>>),
+    Stream(TextFormat<T>, Arc<Outlet>),
+}
+
+impl<T: Record> Writer<T> {
+    /// Writes the `Display` form of each record as a line.
+    pub fn lines(to: Destination<T>) -> Result<Self, String>
+    where
+        T: Display,
+    {
+        to.refuse_csv_settings()?;
+        Self::text(to, TextFormat::new("txt", Displayed(T::fmt)))
+    }
+
+    /// Writes each record as a row of CSV.
+    #[cfg(feature = "csv")]
+    pub fn csv(to: Destination<T>) -> Result<Self, String>
+    where
+        T: serde::Serialize,
+    {
+        let format = csv::Csv::new(to.csv)?;
+        Self::text(to, TextFormat::new("csv", format))
+    }
+
+    /// Writes each record as a line of JSON.
+    #[cfg(feature = "json")]
+    pub fn json_lines(to: Destination<T>) -> Result<Self, String>
+    where
+        T: serde::Serialize,
+    {
+        to.refuse_csv_settings()?;
+        Self::text(to, TextFormat::new("jsonl", lines::Json))
+    }
+
+    /// Writes each record as a row of Parquet.
+    #[cfg(feature = "parquet")]
+    pub fn parquet(to: Destination<T>) -> Result<Self, String>
+    where
+        T: serde::Serialize + serde::de::DeserializeOwned,
+    {
+        to.refuse_csv_settings()?;
+        to.check()?;
+        Self::files(to, parquet::Parquet::of::<T>())
+    }
+
+    fn text(to: Destination<T>, format: TextFormat<T>) -> Result<Self, String> {
+        to.check()?;
+        match to.place {
+            Place::Stdout => Ok(Self(Route::Stream(format, Outlet::new(None)))),
+            Place::Socket(address) => Ok(Self(Route::Stream(format, Outlet::new(Some(address))))),
+            Place::Disk(_) => Self::files(to, format),
+        }
+    }
+
+    fn files(to: Destination<T>, format: impl FileFormat<T>) -> Result<Self, String> {
+        let Place::Disk(target) = to.place else {
+            return Err("this format can be written only to a file or a folder".to_owned());
+        };
+        Ok(Self(Route::Files(Arc::new(Files::new(target, to.layout, format)?))))
+    }
+
+    /// Whether its sink must have exactly one subtask.
+    pub fn is_serial(&self) -> bool {
+        matches!(&self.0, Route::Files(files) if files.is_one_file())
+    }
+
+    /// The sink of one subtask.
+    pub fn sink(&self) -> WriterSink<T> {
+        WriterSink(match &self.0 {
+            Route::Files(files) => Box::new(FileSink::new(Arc::clone(files))),
+            Route::Stream(format, outlet) => {
+                Box::new(StreamSink::new(format.encoder(), Arc::clone(outlet)))
+            }
+        })
+    }
+}
+
+/// One subtask of a [`Writer`].
+pub struct WriterSink<T>(Box<dyn Sink<T>>);
+
+impl<T: Record> Sink<T> for WriterSink<T> {
+    fn open(&mut self, context: &Context) -> Result<(), BoxError> {
+        self.0.open(context)
+    }
+
+    fn write(&mut self, record: T) -> Result<(), BoxError> {
+        self.0.write(record)
+    }
+
+    fn flush(&mut self) -> Result<(), BoxError> {
+        self.0.flush()
+    }
+
+    fn finish(&mut self) -> Result<(), BoxError> {
+        self.0.finish()
+    }
+
+    fn commit(&mut self) -> Result<(), BoxError> {
+        self.0.commit()
+    }
+
+    fn close(&mut self) -> Result<(), BoxError> {
+        self.0.close()
+    }
+}
+
+/// What the first subtask of a sink opens for all, and the last one to close drops.
+struct Shared<V>(Mutex<Weak<V>>);
+
+impl<V> Shared<V> {
+    fn new() -> Self {
+        Self(Mutex::default())
+    }
+
+    fn get(&self, open: impl FnOnce() -> Result<V, BoxError>) -> Result<Arc<V>, BoxError> {
+        let mut weak = self.0.lock();
+        let value = weak.upgrade().map_or_else(|| open().map(Arc::new), Ok)?;
+        *weak = Arc::downgrade(&value);
+        Ok(value)
+    }
+}
+
+/// An error that names `path`. It can be downcast to an `io::Error`, of the cause's kind if it has one.
+fn unwritable(path: &Path, cause: impl Into<BoxError>) -> BoxError {
+    let cause = cause.into();
+    let kind = cause.downcast_ref().map_or(io::ErrorKind::Other, io::Error::kind);
+    io::Error::new(kind, format!("cannot write {}: {cause}", path.display())).into()
+}

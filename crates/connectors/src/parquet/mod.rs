@@ -1,0 +1,12 @@
+//! Reads Parquet files as serde types.
+
+mod file;
+mod pages;
+mod source;
+
+pub use source::ParquetSource;
+
+/// The message of an error of serde_arrow, which names the field.
+pub(crate) fn explain(error: &serde_arrow::Error) -> String {
+    error.to_string().trim_start_matches("Error: ").to_owned()
+}
