@@ -11,6 +11,7 @@ mod batch;
 mod timed;
 
 use nutkin::{BatchEnvironment, Flow, Mode, StreamEnvironment};
+use peers::orders::Order;
 use peers::{Run, Sum, TINY_JOBS, key, key_count, measure, record, words};
 
 fn main() {
@@ -33,6 +34,12 @@ fn build(env: &StreamEnvironment, run: &Run) {
     let workload = run.workload.as_str();
     if workload.starts_with("sliding-") || peers::timed::QUERIES.contains(&workload) {
         return timed::build(env, run);
+    }
+    if workload == "csv" || workload == "csv-quoted" {
+        return sum(env.read_csv(&run.input), Order::digest);
+    }
+    if workload == "json" {
+        return sum(env.read_json_lines(&run.input), Order::digest);
     }
     if workload == "wordcount" {
         let counts = env.read_lines(&run.input).flat_map(words).key_by_ref(|word| word).count();

@@ -1,6 +1,6 @@
-"""The join, group-by and sort workloads on DuckDB: WORKLOAD PARALLELISM RECORDS. Prints SECONDS CHECKSUM.
+"""The batch and reading workloads on DuckDB: WORKLOAD PARALLELISM RECORDS|FILE. Prints SECONDS CHECKSUM.
 
-The input tables are loaded before the clock starts.
+The input tables of the batch workloads are loaded before the clock starts.
 """
 
 import sys
@@ -27,7 +27,22 @@ class Workload(NamedTuple):
     checksum: str = "FROM result"
 
 
-def workloads(n: int) -> dict[str, Workload]:
+def reading(name: str, path: str) -> Workload:
+    """The `Order` of rust/src/orders.rs, and its `digest`. Nothing is left for DuckDB to detect."""
+    columns = """{
+        id: 'BIGINT', customer: 'INTEGER', price: 'DOUBLE', paid: 'BOOLEAN',
+        placed: 'VARCHAR', product: 'VARCHAR', note: 'VARCHAR'
+    }"""
+    file = "'" + path.replace("'", "''") + "'"
+    if name == "json":
+        rows = f"read_json({file}, columns = {columns}, format = 'newline_delimited')"
+    else:
+        rows = f"""read_csv({file}, columns = {columns}, auto_detect = false, header = true, escape = '"')"""
+    digest = "id + customer + (price * 100)::BIGINT + paid::INTEGER + strlen(placed) + strlen(product) + strlen(note)"
+    return Workload(load="", job=f"CREATE TABLE result AS SELECT sum({digest}) FROM {rows}")
+
+
+def batch(n: int) -> dict[str, Workload]:
     return {
         # Signed columns, because DuckDB sums them faster.
         "join": Workload(
@@ -53,8 +68,11 @@ def workloads(n: int) -> dict[str, Workload]:
 
 
 def main() -> None:
-    name, parallelism, records = sys.argv[1:]
-    workload = workloads(int(records)).get(name) or sys.exit(f"no such workload: {name}")
+    name, parallelism, source = sys.argv[1:]
+    if name in ("csv", "csv-quoted", "json"):
+        workload = reading(name, source)
+    else:
+        workload = batch(int(source)).get(name) or sys.exit(f"no such workload: {name}")
     database = duckdb.connect(config={"threads": int(parallelism)})
     database.execute("SET enable_progress_bar = false")
     database.execute(MACROS)

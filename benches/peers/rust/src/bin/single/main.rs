@@ -3,6 +3,7 @@
 #[path = "../../graph/adjacency.rs"]
 mod adjacency;
 mod batch;
+mod reading;
 #[path = "../../state/mod.rs"]
 mod state;
 mod streaming;
@@ -17,6 +18,8 @@ fn main() {
         "sort" => batch::sort(run.records()),
         "pagerank" => batch::pagerank(run.records()),
         "components" => batch::components(run.records()),
+        "csv" | "csv-quoted" => reading::csv(&run.input),
+        "json" => reading::json(&run.input),
         query if QUERIES.contains(&query) => timed::nexmark(&run),
         other if let Some(size) = sliding_size(other) => timed::sliding(&run, size),
         _ => streaming::job(run),
