@@ -38,7 +38,7 @@ pub fn build(env: &StreamEnvironment, run: &Run) {
             let pick = |event| {
                 timed::q3_person(event)
                     .map(Either::Left)
-                    .or(timed::q3_auction(event).map(Either::Right))
+                    .or_else(|| timed::q3_auction(event).map(Either::Right))
             };
             let picked = events.filter_map(pick);
             let persons = picked.clone().filter_map(Either::left).key_by(|it| it.0);
@@ -65,7 +65,7 @@ pub fn build(env: &StreamEnvironment, run: &Run) {
             let mention = |event| {
                 let person =
                     timed::person(event).map(|it| (it.date_time, it.id, Some(Word::new(&it.name))));
-                person.or(timed::auction(event).map(|it| (it.date_time, it.seller, None)))
+                person.or_else(|| timed::auction(event).map(|it| (it.date_time, it.seller, None)))
             };
             let mentions = ascending(events.filter_map(mention), |it| it.0);
             let persons = mentions.clone().filter_map(|(_, id, name)| Some((id as u64, name?)));

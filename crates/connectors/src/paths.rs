@@ -100,18 +100,30 @@ fn add(
         sizes.insert(path.to_owned(), metadata.is_file().then_some(metadata.len()));
         return Ok(());
     }
-    let walk = WalkDir::new(path).follow_links(true).into_iter();
-    for entry in walk.filter_entry(|entry| entry.depth() == 0 || !is_hidden(entry.path())) {
-        let entry = match entry {
-            // Such as an editor's lock file, which is a link that leads nowhere.
-            Err(error) if error.depth() > 0 && error.path().is_some_and(is_hidden) => continue,
-            entry => entry.map_err(unwalkable)?,
-        };
-        if entry.file_type().is_file() {
-            sizes.insert(entry.path().to_owned(), Some(entry.metadata()?.len()));
-        }
+    for file in visible_files(path) {
+        let (path, metadata) = file?;
+        sizes.insert(path, Some(metadata.len()));
     }
     Ok(())
+}
+
+/// The regular files under a folder, in any order.
+pub(crate) fn visible_files(
+    folder: &Path,
+) -> impl Iterator<Item = Result<(PathBuf, Metadata), BoxError>> {
+    let walk = WalkDir::new(folder).follow_links(true).into_iter();
+    walk.filter_entry(|entry| entry.depth() == 0 || !is_hidden(entry.path())).filter_map(|entry| {
+        match entry {
+            // Such as an editor's lock file, which is a link that leads nowhere.
+            Err(error) if error.depth() > 0 && error.path().is_some_and(is_hidden) => None,
+            Err(error) => Some(Err(unwalkable(error))),
+            Ok(entry) => entry.file_type().is_file().then(|| {
+                let metadata =
+                    fs::metadata(entry.path()).map_err(|error| unreadable(entry.path(), &error))?;
+                Ok((entry.into_path(), metadata))
+            }),
+        }
+    })
 }
 
 /// Flink's rule, which passes over markers and unfinished output such as `_SUCCESS`.

@@ -146,6 +146,13 @@ impl StreamGraph {
         self.edges.iter().enumerate().map(|(index, edge)| (EdgeId(index), edge))
     }
 
+    /// The stage of `node`, if another has the same label.
+    pub fn namesake_stage(&self, node: NodeId) -> Option<usize> {
+        self.nodes()
+            .any(|(id, other)| id != node && other.label == self[node].label)
+            .then(|| node.stage())
+    }
+
     /// The edges into `node`.
     pub fn inputs(&self, node: NodeId) -> &[EdgeId] {
         &self.inputs[node.0]

@@ -1,6 +1,6 @@
 //! What becomes of a record that cannot be parsed, or for which a function fails.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
@@ -40,11 +40,14 @@ pub struct Place {
     pub line: u32,
 }
 
+/// An endless job forgets older splits, whose lines are then named by their number in a subtask.
+const KNOWN_SPLITS: usize = 1 << 14;
+
 type Describe = dyn Fn(u64) -> String + Send + Sync;
 
 /// The splits of a job whose lines know their [`Place`].
 #[derive(Default)]
-pub(crate) struct Places(Mutex<HashMap<u32, Arc<Describe>>>);
+pub(crate) struct Places(Mutex<BTreeMap<u32, Arc<Describe>>>);
 
 /// A function's error, with what could be noted of the record before the function took it.
 #[derive(Debug, thiserror::Error)]
@@ -97,7 +100,11 @@ impl Context {
         // No two jobs share a number, because a line can outlive its job and enter another.
         static NEXT: AtomicU32 = AtomicU32::new(0);
         let split = NEXT.fetch_add(1, Relaxed) % u32::MAX + 1;
-        self.job.places.0.lock().insert(split, Arc::new(describe));
+        let mut places = self.job.places.0.lock();
+        places.insert(split, Arc::new(describe));
+        if places.len() > KNOWN_SPLITS {
+            places.pop_first();
+        }
         split
     }
 

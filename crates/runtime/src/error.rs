@@ -102,9 +102,7 @@ impl Failure {
         subtask: Option<usize>,
         cause: BoxError,
     ) -> Error {
-        let operator = graph[node].label.clone();
-        let has_namesake = graph.nodes().any(|(id, other)| id != node && other.label == operator);
-        let stage = has_namesake.then(|| node.stage());
+        let (operator, stage) = (graph[node].label.clone(), graph.namesake_stage(node));
         let (position, cause) = match cause.downcast::<Positioned>() {
             Ok(it) => (Some(it.position), it.cause),
             Err(cause) => (None, cause),

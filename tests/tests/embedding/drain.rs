@@ -82,3 +82,17 @@ fn the_status_tells_how_a_job_has_ended_and_a_cancel_overrides_a_drain() {
     let job = env.spawn("failing").unwrap();
     assert!(wait(&job).is_err() && job.status() == JobStatus::Failed);
 }
+
+#[test]
+fn a_job_that_is_drained_in_mid_file_does_not_overwrite() {
+    let (folder, env, text) = (tempfile::tempdir().unwrap(), env(1), "line\n".repeat(100_000));
+    let path = folder.path().join("lines.txt");
+    std::fs::write(&path, &text).unwrap();
+    let lines = env.read_lines(&path).inspect(|_| thread::sleep(Duration::from_millis(1)));
+    lines.write_lines(nutkin::Destination::file(&path).overwrite());
+    let job = env.spawn("in place").unwrap();
+    eventually("it has begun", || job.metrics().operators[0].records_out() > 0);
+    job.drain();
+    assert!(wait(&job).unwrap_err().to_string().ends_with("replaces nothing"));
+    assert_eq!(std::fs::read_to_string(&path).unwrap(), text);
+}

@@ -119,6 +119,18 @@ fn an_unread_output_holds_its_job_back_and_dropping_it_ends_the_job() {
 }
 
 #[test]
+fn dropping_the_output_ends_a_quiet_job_too() {
+    for delay in 0..20 {
+        let env = env(2);
+        let (_input, numbers) = env.push_input::<u8>(1);
+        let (output, job) = (numbers.map(|n| n).output(), env.spawn("quiet").unwrap());
+        thread::sleep(Duration::from_micros(delay * 20));
+        drop(output);
+        wait(&job).unwrap();
+    }
+}
+
+#[test]
 fn a_batch_job_has_them_too() {
     let env = BatchEnvironment::new();
     let (input, numbers) = env.push_input::<u32>(8);

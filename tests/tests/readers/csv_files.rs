@@ -1,6 +1,6 @@
 //! CSV as people save it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use nutkin::{CsvInput, Error, Record, TextInput};
 use nutkin_tests::{collect, env, property, run};
@@ -46,13 +46,13 @@ fn quoted_line_ends_commas_and_quotes_read_alike_at_every_split_size() {
 }
 
 proptest! {
-    #![proptest_config(property(200))]
+    #![proptest_config(property(100))]
 
     /// Fields are made of just the bytes that a split could mistake.
     #[test]
     fn a_parallel_read_equals_the_csv_crates(
-        rows in prop::collection::vec(prop::collection::vec("[\",\n\ra]{1,12}|a\"a{0,40}", 2..4), 0..25),
-        parallelism in 1..40usize,
+        rows in prop::collection::vec(prop::collection::vec("[\",\n\ra]{1,12}|a\"a{0,40}", 2..4), 0..400),
+        parallelism in prop_oneof![1..3usize, 3..200usize],
     ) {
         let field = |it: &String| if it.starts_with("a\"") && !it.contains([',', '\n', '\r']) { it.clone() } else { format!("\"{}\"", it.replace('"', "\"\"")) };
         let text = String::from_iter(rows.iter().map(|row| Vec::from_iter(row.iter().map(field)).join(",") + "\r\n"));
@@ -69,9 +69,10 @@ fn each_way_of_saving_a_table_gives_the_same_rows() {
         "order_id,item,price,paid\n1,green tea,2.5,true\n2,milk,,false\n",
         "\u{feff}\"order_id\",item,price,paid\r\n1,green tea,2.5,TRUE\r\n2,milk,,False",
         "Paid;Order ID;Note;ITEM;Price;\rtrue;1;a,b;green tea;2.5;\rfalse;2;;milk;;\r",
-        "sep=\t\nOrders, January\n\t\t\t\n\norderId\titem\tprice\tpaid\n1\tgreen tea\t 2.5 \ttrue\n\t\t\t\n \n2\tmilk\t\tfalse\t\t\n\n",
+        "sep=\t\nOrders, January\n\t\t\t\n\norderId\titem\tprice\tpaid\n1\tgreen tea\t 2.5 \ttrue\n\t\t\t\n \n2\tmilk\t\tno\n\n",
         "order_id | item | price | paid\n1 | green tea | 2.5 | true\n2 | milk | | false\n",
-        "order_id,item,price,paid\n1,green tea,2.5,true\norder_id,item,price,paid\n2,milk,,false\n",
+        "order_id,item,price,paid\n1,green tea,2.5,true\n\u{feff}order_id,item,price,paid\n2,milk,,0\n",
+        "Paid,2027\norder_id,item,price,paid,\"x;\"\n1,green tea,2.5,true,\n2,\"milk\",,false,\n",
     ];
     let order =
         |order_id, item: &str, price, paid| Order { order_id, item: item.into(), price, paid };
@@ -117,6 +118,11 @@ fn what_is_wrong_is_named_with_its_place() {
         error(format!("{header}2,tea,1,true,more\n")),
         error(format!("{header}\n2,\"tea,1,true\n3,milk,1,true\n")),
         error(format!("{header}2,\"tea,1,true\n3,\"milk\",1,true\n")),
+        error(format!("{header}2,\"big,1,true\n3,5\" nail,1,true\n")),
+        error(format!("{header}2,tea,1,5,\n")),
+        error(format!("{header}item,order_id,price,paid\n")),
+        message(read::<(String, f64)>("tea,1,5", 1, CsvInput::without_header).unwrap_err()),
+        message(read::<(u8, std::net::IpAddr, u8)>("a,b,c\n1,nowhere,2", 1, |it| it).unwrap_err()),
         error([header.as_bytes(), b"2,caf\xE9,1,true\n"].concat()),
         error(b"\xFF\xFEo\0r\0"),
         error(format!("{header}{}", ",".repeat(16_384))),
@@ -133,9 +139,11 @@ fn what_is_wrong_is_named_with_its_place() {
 
 #[test]
 fn a_flaw_of_the_whole_file_is_not_skipped_row_by_row() {
-    for text in
-        ["order_id,item\n1,tea\n", "order_id,item,price,paid\n1,\"tea,1,true\n2,milk,1,true\n"]
-    {
+    for text in [
+        "order_id,item,price,paid\n1,\"tea,1,true\n2,milk,1,true\n3,\"a,b\",1,true\n",
+        "order_id,item\n1,tea\n",
+        "order_id,item,price,paid\n1,\"tea,1,true\n2,milk,1,true\n",
+    ] {
         let ((_folder, path), env) = (file("data.csv", text), env(2));
         env.read_csv::<Order>(&path).skip_bad_records().for_each(drop);
         assert!(run(&env).is_err());
@@ -158,4 +166,26 @@ fn a_row_or_field_at_its_limit_is_read() {
             fits
         );
     }
+}
+
+#[test]
+fn an_optional_column_may_be_missing() {
+    assert_eq!(
+        read::<crate::Event>("id,other\n1,x\n", 1, |it| it).unwrap(),
+        [crate::Event { id: 1, note: None }]
+    );
+}
+
+#[test]
+fn rows_without_values_and_hash_maps_read_back_as_they_were_written() {
+    let ((folder, _), env) = (file("unused", ""), env(1));
+    let row = |value| HashMap::from(["a", "b", "c"].map(|name| (name.to_owned(), value)));
+    let rows = Vec::from_iter((0..20).map(|n| row(Some(n).filter(|n| n % 3 > 0))));
+    env.from_elements(rows.clone()).write_csv(folder.path().join("rows.csv"));
+    run(&env).unwrap();
+    assert_eq!(
+        collect(&env, env.read_csv::<HashMap<String, Option<u8>>>(folder.path().join("rows.csv")))
+            .unwrap(),
+        rows
+    );
 }

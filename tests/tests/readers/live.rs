@@ -25,7 +25,9 @@ fn a_watched_folder_gives_each_file_once_and_its_windows_fire() {
         let job = env.spawn("watching").unwrap();
         assert_eq!(counts.next(), Some(1));
 
-        fs::remove_file(first).unwrap();
+        #[cfg(unix)]
+        std::os::unix::fs::symlink("nowhere", folder.path().join("latest")).unwrap();
+        fs::rename(&first, first.with_extension("done")).unwrap();
         fs::write(folder.path().join(".b.csv"), "note;id\n;13\n;25\n").unwrap();
         fs::rename(folder.path().join(".b.csv"), folder.path().join("b.csv")).unwrap();
         assert_eq!(counts.next(), Some(2));

@@ -56,7 +56,7 @@ fn json_that_is_not_lines_or_nests_too_deeply_is_refused() {
     );
     assert_eq!(
         error(&format!("1\n{}", "[".repeat(1_000_000))),
-        "data.json, line 2, column 128: recursion limit exceeded"
+        "data.json, line 2, column 128: recursion limit exceeded at \"[[[[[[[[[[[[[[[[[[[[\""
     );
     let ((_folder, path), env) = (file("data.json", "[".repeat(127) + &"]".repeat(127)), env(1));
     assert_eq!(collect(&env, env.read_json_lines::<serde_json::Value>(&path)).unwrap().len(), 1);

@@ -37,7 +37,7 @@ impl<T: Record, M: Mode> Flow<T, M> {
                     "`{setting}` follows it, but it is no parser or fallible transformation"
                 )),
                 (Some(own), Some(asked)) if own.id != asked.id => {
-                    Err(format!("its dead letters hold `{}`, and not `{}`", own.name, asked.name))
+                    Err(format!("its dead letters hold `{}`, and not `{}`\nhelp: call `{setting}` straight after the operator that it is meant for", own.name, asked.name))
                 }
                 _ if ![BadRecords::Fail, policy].contains(&operator.bad_records) => {
                     Err("its bad records cannot both be skipped and be dead letters".to_owned())

@@ -150,7 +150,10 @@ impl<T: Record, K: Kind> Flow<T, K> {
         self,
         map: impl Fn(T) -> Option<U> + Send + Sync + 'static,
     ) -> Flow<U, K::Plain> {
-        self.try_filter_map(move |record| ok(map(record)))
+        self.try_filter_map(
+            #[inline(always)]
+            move |record| ok(map(record)),
+        )
     }
 
     /// Turns each record into another or into none, or fails the job.
@@ -237,7 +240,13 @@ impl<T: Record, K: Kind> Flow<T, K> {
         name: &str,
         map: impl Fn(T) -> Result<Option<U>, E> + Send + Sync + 'static,
     ) -> Flow<U, K::Plain> {
-        self.transform(name, move |record| attempt(record, &map), FilterMap::new).failing_on::<T>()
+        self.transform(
+            name,
+            #[inline(always)]
+            move |record| attempt(record, &map),
+            FilterMap::new,
+        )
+        .failing_on::<T>()
     }
 
     fn expand<I: IntoIterator<Item: Record>, E: Into<BoxError>>(

@@ -1,5 +1,7 @@
 //! Records as rows of CSV.
 
+use std::collections::HashMap;
+
 use csv::ByteRecord;
 use nutkin_runtime::BoxError;
 use serde::Serialize;
@@ -40,8 +42,8 @@ impl Csv {
             out.extend((index > 0).then_some(self.separator));
             self.push_field(field, out);
         }
-        // Readers pass over an empty line.
-        if out.len() == start {
+        // Readers pass over a row with nothing but separators.
+        if out.len() == start + fields.len().saturating_sub(1) {
             out.extend_from_slice(b"\"\"");
         }
         out.push(b'\n');
@@ -76,6 +78,16 @@ impl<T: Serialize> LineEncoder<T> for Csv {
         match &self.columns {
             Some((first, count)) if first == names && *count == values.len() => {}
             Some((first, count)) => {
+                // A hash map gives its keys in any order.
+                let named: HashMap<_, _> = names.iter().zip(values).collect();
+                let ordered: Option<ByteRecord> =
+                    first.iter().map(|name| named.get(name)).collect();
+                if let Some(ordered) =
+                    ordered.filter(|it| !it.is_empty() && it.len() == values.len())
+                {
+                    self.push_line(&ordered, out);
+                    return Ok(());
+                }
                 let (these, those) = (describe(names, values.len()), describe(first, *count));
                 return Err(format!("a record has {these}, but an earlier one had {those}").into());
             }

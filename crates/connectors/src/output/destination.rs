@@ -68,7 +68,7 @@ pub(super) struct Layout<T> {
     pub(super) partitions: Vec<Partition<T>>,
     pub(super) roll_bytes: u64,
     pub(super) roll_age: Option<Duration>,
-    pub(super) max_open_files: usize,
+    pub(super) max_open_files: Option<usize>,
     pub(super) compression: Option<Compression>,
 }
 
@@ -152,10 +152,10 @@ impl<T> Destination<T> {
         self.only_for_folder("roll_at_age")
     }
 
-    /// Bounds the unfinished parts of each subtask; by default 100. A record for one more partition
+    /// Bounds the unfinished parts of each subtask; by default 2,000, or 100 of Parquet. A record for one more partition
     /// finishes the part that was used longest ago.
     pub fn max_open_files(mut self, files: usize) -> Self {
-        self.layout.max_open_files = files;
+        self.layout.max_open_files = Some(files);
         self.only_for_folder("max_open_files")
             .require(files > 0, || "`max_open_files` must be at least 1".to_owned())
     }
@@ -187,7 +187,7 @@ impl<T> Destination<T> {
             partitions: Vec::new(),
             roll_bytes: 128 << 20,
             roll_age: None,
-            max_open_files: 100,
+            max_open_files: None,
             compression: None,
         };
         Self { place, layout, csv: CsvSettings::default(), mistake: None }

@@ -8,7 +8,7 @@ use hashlink::LruCache;
 use nutkin_runtime::operators::Sink;
 use nutkin_runtime::{BoxError, Context, Record};
 
-use super::destination::{Layout, Target};
+use super::destination::{Existing, Layout, Target};
 use super::staging::{PendingFile, StagedFile, Staging};
 use super::{Shared, names, publish, unwritable};
 use crate::Compression;
@@ -22,6 +22,11 @@ pub(super) trait FileFormat<T>: Send + Sync + 'static {
         compression: Option<Compression>,
         by_name: Option<Option<Compression>>,
     ) -> Result<String, String>;
+
+    /// How many unfinished parts a subtask can afford, by default.
+    fn max_open_files(&self) -> usize {
+        100
+    }
 
     fn start(
         &self,
@@ -102,7 +107,7 @@ impl<T: Record> Sink<T> for FileSink<T> {
             Staging::new(&files.target).map_err(|error| files.unwritable(error))
         })?;
         self.subtask = Some(Subtask {
-            index: context.subtask_index(),
+            context: context.clone(),
             parts: LruCache::new_unbounded(),
             started: 0,
             finished: Vec::new(),
@@ -125,8 +130,17 @@ impl<T: Record> Sink<T> for FileSink<T> {
 
     /// The first subtask to commit publishes the files of all, so that it can take all of them back.
     fn commit(&mut self) -> Result<(), BoxError> {
-        let staging = &self.subtask.as_ref().expect("the sink is open").staging;
-        let pending = staging.pending.lock().take();
+        let Subtask { staging, context, .. } = self.subtask.as_ref().expect("the sink is open");
+        let (pending, target) = (staging.pending.lock().take(), &staging.target);
+        let refusing =
+            || Target { existing: Existing::Refuse, path: target.path.clone(), ..*target };
+        let would_replace = || {
+            target.existing == Existing::Overwrite && publish::check_vacant(&refusing()).is_err()
+        };
+        if pending.is_some() && context.has_unread_files() && would_replace() {
+            let problem = "the job was drained before the end of its input files, so its result is partial and replaces nothing";
+            return Err(self.files.unwritable(problem));
+        }
         pending.map_or(Ok(()), |files| publish::publish(staging, &files))
     }
 
@@ -137,7 +151,7 @@ impl<T: Record> Sink<T> for FileSink<T> {
 }
 
 struct Subtask<T> {
-    index: usize,
+    context: Context,
     /// The unfinished part of each partition.
     parts: LruCache<String, Part<T>>,
     started: usize,
@@ -170,7 +184,8 @@ impl<T: Record> Subtask<T> {
             return part.encoder.write(record);
         }
         let making_way = self.parts.remove(&self.partition).or_else(|| {
-            let is_full = self.parts.len() >= layout.max_open_files;
+            let is_full = self.parts.len()
+                >= layout.max_open_files.unwrap_or_else(|| files.format.max_open_files());
             is_full.then(|| self.parts.remove_lru()).flatten().map(|(_, part)| part)
         });
         making_way.map_or(Ok(()), |part| self.finish_part(part))?;
@@ -183,7 +198,7 @@ impl<T: Record> Subtask<T> {
         let mut path = target.path.clone();
         if target.is_folder {
             check_length(&self.partition)?;
-            let name = names::part(run, self.index, self.started, &files.ending);
+            let name = names::part(run, self.context.subtask_index(), self.started, &files.ending);
             path.extend([Path::new(&self.partition), Path::new(&name)]);
         }
         let names = PendingFile { staged: self.staging.new_path(), path };

@@ -32,6 +32,11 @@ impl<T: Record> FileFormat<T> for TextFormat<T> {
         }
     }
 
+    /// One holds a buffer, and no descriptor.
+    fn max_open_files(&self) -> usize {
+        2000
+    }
+
     fn start(
         &self,
         file: StagedFile,

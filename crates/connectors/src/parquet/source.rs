@@ -111,6 +111,11 @@ impl<T: Record + DeserializeOwned> SourceReader for ParquetReader<T> {
         Ok(Poll::More)
     }
 
+    fn drain(&mut self) -> Poll {
+        self.context.leave_files_unread();
+        Poll::Finished
+    }
+
     fn split_event(&mut self) -> Option<SplitEvent> {
         self.sequence.next_event()
     }

@@ -2,6 +2,9 @@
 
 use memchr::{memchr, memchr2, memchr3_iter, memrchr2};
 
+/// Mostly enough for an ordinary closing quote, and a record end after it.
+const TAIL_BYTES: usize = 1024;
+
 /// Follows a text from the start of a record. A record ends at a CR or an LF that is not in quotes.
 ///
 /// Quotes are read as the `csv` crate reads them: one opens a field only at its start, and is text
@@ -36,7 +39,7 @@ impl Framing {
     /// Follows `bytes`, and gives the position of the last record end among them.
     pub(super) fn last_end(&mut self, bytes: &[u8]) -> Option<usize> {
         if self.quoting.is_some() && memchr(b'"', bytes).is_some() {
-            return self.follow(bytes, false);
+            return self.skip_to_tail(bytes).or_else(|| self.follow(bytes, false));
         }
         self.pass(bytes);
         memrchr2(b'\n', b'\r', bytes).filter(|_| !self.is_in_quotes)
@@ -45,6 +48,16 @@ impl Framing {
     /// Follows `bytes` up to the first record end, and gives its position.
     pub(super) fn first_end(&mut self, bytes: &[u8]) -> Option<usize> {
         if self.quoting.is_some() { self.follow(bytes, true) } else { memchr2(b'\n', b'\r', bytes) }
+    }
+
+    /// The last record end, if the tail of `bytes` gives the same from both states that it may start in.
+    fn skip_to_tail(&mut self, bytes: &[u8]) -> Option<usize> {
+        let from = (0..bytes.len().checked_sub(TAIL_BYTES)?).rfind(|&at| bytes[at] != b'"')?;
+        let [outside, inside] =
+            self.either_after(bytes[from]).map(|mut it| (it.follow(&bytes[from + 1..], false), it));
+        let end = outside.0.filter(|_| outside == inside)?;
+        *self = outside.1;
+        Some(from + 1 + end)
     }
 
     fn follow(&mut self, bytes: &[u8], stops_at_end: bool) -> Option<usize> {

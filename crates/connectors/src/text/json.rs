@@ -67,6 +67,10 @@ fn reject(site: &Site, line: u64, text: &str, error: &serde_json::Error) -> Resu
         .filter(|_| error.line() > 0)
         .map_or(&*message, |it| it.0)
         .to_owned();
+    if error.is_syntax() {
+        let rest = &text[text.floor_char_boundary(error.column().saturating_sub(1))..];
+        message += &format!(" at {:?}", String::from_iter(rest.chars().take(20)));
+    }
     if line == 0 && site.is_at_start && (error.is_eof() || text.trim_start().starts_with('[')) {
         message += "\nhelp: JSON Lines has one whole value on each line, and no array around them";
     }

@@ -144,7 +144,13 @@ impl<F: Format> SourceReader for TextReader<F> {
     }
 
     fn drain(&mut self) -> Poll {
-        (self.splits, self.watcher) = (VecDeque::new(), None);
+        let is_in_a_file =
+            self.current.as_ref().is_some_and(|it| matches!(it.supply, Supply::File(_)));
+        if self.watcher.take().is_none() && (is_in_a_file || self.splits.iter().any(Split::is_file))
+        {
+            self.context.leave_files_unread();
+        }
+        self.splits.clear();
         self.current.as_mut().map_or(Poll::Finished, |split| split.supply.drain())
     }
 

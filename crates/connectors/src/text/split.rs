@@ -35,6 +35,10 @@ impl Split {
         }
     }
 
+    pub(super) fn is_file(&self) -> bool {
+        matches!(self, Self::File { .. } | Self::Compressed(..))
+    }
+
     pub(super) fn whole(path: PathBuf) -> Option<Self> {
         Self::of(path, 0..END)
     }

@@ -1,6 +1,7 @@
 //! Finds the new files of a folder.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::io::ErrorKind;
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
@@ -18,11 +19,22 @@ pub(super) struct Watcher {
     interval: Duration,
     left_to_sleep: Duration,
     /// The files of the last look. One that is deleted is forgotten.
-    known: HashMap<PathBuf, Known>,
+    known: HashMap<Identity, Known>,
 }
 
-#[derive(Clone, Copy)]
+/// What stays the same when a file is renamed, where the system tells.
+#[derive(PartialEq, Eq, Hash)]
+struct Identity {
+    #[cfg(unix)]
+    inode: (u64, u64),
+    #[cfg(not(unix))]
+    path: PathBuf,
+    /// A new file may get the inode of one that was just deleted.
+    created: Option<SystemTime>,
+}
+
 struct Known {
+    path: PathBuf,
     size: u64,
     modified: Option<SystemTime>,
     is_taken: bool,
@@ -36,17 +48,32 @@ impl Watcher {
 
     fn look(&mut self) -> Result<Vec<PathBuf>, BoxError> {
         let (mut ready, mut known) = (Vec::new(), HashMap::new());
-        let files = match paths::expand(&self.folder) {
-            // A file has been moved or deleted in mid-look.
-            Err(error) if is_not_found(&error) && self.folder.exists() => return Ok(ready),
-            files => files?,
-        };
-        for path in files.into_iter().map(|file| file.path) {
-            let Ok(metadata) = path.metadata() else { continue };
+        let mut files = Vec::new();
+        for file in paths::visible_files(&self.folder) {
+            match file {
+                // It has been moved or deleted in mid-look, or is a link that leads nowhere.
+                Err(error) if is_not_found(&error) && self.folder.exists() => {}
+                file => files.push(file?),
+            }
+        }
+        files.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+        for (path, metadata) in files {
+            let identity = Identity {
+                #[cfg(unix)]
+                inode: (
+                    std::os::unix::fs::MetadataExt::dev(&metadata),
+                    std::os::unix::fs::MetadataExt::ino(&metadata),
+                ),
+                #[cfg(not(unix))]
+                path: path.clone(),
+                created: metadata.created().ok(),
+            };
             let (size, modified, before) =
-                (metadata.len(), metadata.modified().ok(), self.known.get(&path));
+                (metadata.len(), metadata.modified().ok(), self.known.get(&identity));
             let is_steady = before.is_some_and(|it| (it.size, it.modified) == (size, modified));
-            let was_taken = before.is_some_and(|it| it.is_taken);
+            let was_taken = before.is_some_and(|it| {
+                it.is_taken && (is_steady || it.path == path || identity.created.is_some())
+            });
             if was_taken && !is_steady {
                 let help = "help: write a file under a name that starts with `.` or `_`, and then rename it";
                 return Err(
@@ -55,8 +82,10 @@ impl Watcher {
             }
             // An empty file has mostly just been created.
             let is_taken = is_steady && size > 0;
-            ready.extend((is_taken && !was_taken).then(|| path.clone()));
-            known.insert(path, Known { size, modified, is_taken });
+            if let Entry::Vacant(unseen) = known.entry(identity) {
+                ready.extend((is_taken && !was_taken).then(|| path.clone()));
+                unseen.insert(Known { path, size, modified, is_taken });
+            }
         }
         self.known = known;
         Ok(ready)
@@ -64,11 +93,7 @@ impl Watcher {
 }
 
 fn is_not_found(error: &BoxError) -> bool {
-    let walked = || error.downcast_ref::<walkdir::Error>()?.io_error();
-    error
-        .downcast_ref::<std::io::Error>()
-        .or_else(walked)
-        .is_some_and(|it| it.kind() == ErrorKind::NotFound)
+    error.downcast_ref::<std::io::Error>().is_some_and(|it| it.kind() == ErrorKind::NotFound)
 }
 
 impl Iterator for Watcher {

@@ -4,8 +4,8 @@ use std::collections::VecDeque;
 use std::convert::Infallible;
 use std::fmt;
 use std::pin::Pin;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, OnceLock};
 use std::task::{self, Waker};
 use std::time::{Duration, Instant};
 
@@ -34,6 +34,19 @@ pub struct JobOutput<T> {
     reader: Reader<T>,
     taken: VecDeque<T>,
     doorbell: Doorbell,
+    /// A subtask of its sink, once one has opened.
+    sink: Arc<OnceLock<Context>>,
+}
+
+impl<T> Drop for JobOutput<T> {
+    fn drop(&mut self) {
+        let was_open = !self.reader.0.is_closed();
+        self.reader.0.close(None);
+        // A sink that opens later sees for itself that the conduit is closed.
+        if was_open && let Some(context) = self.sink.get() {
+            context.job.reader_gone(context.node);
+        }
+    }
 }
 
 impl<T: Record> JobOutput<T> {
@@ -41,16 +54,24 @@ impl<T: Record> JobOutput<T> {
     #[doc(hidden)]
     pub fn new() -> (Self, Blueprint) {
         let conduit = Conduit::new(CAPACITY);
-        let shared = Arc::new(Shared { conduit: Arc::clone(&conduit), finished: 0.into() });
-        let sink = move |context: &Context| OutputSink {
+        let sink = Arc::default();
+        let shared = Arc::new(Shared {
+            conduit: Arc::clone(&conduit),
+            finished: 0.into(),
+            sink: Arc::clone(&sink),
+        });
+        let make = move |context: &Context| OutputSink {
             shared: Arc::clone(&shared),
             context: context.clone(),
             has_finished: false,
         };
-        (
-            Self { reader: Reader(conduit), taken: VecDeque::new(), doorbell: Doorbell::new() },
-            Blueprint::with_context(sink),
-        )
+        let output = Self {
+            reader: Reader(conduit),
+            taken: VecDeque::new(),
+            doorbell: Doorbell::new(),
+            sink,
+        };
+        (output, Blueprint::with_context(make))
     }
 
     /// Like `next`, but gives `Pending` if there is no item within `timeout`, which may be zero.
@@ -172,6 +193,7 @@ struct Shared<T> {
     conduit: Arc<Conduit<T>>,
     /// How many of the sink's subtasks have had all their input.
     finished: AtomicUsize,
+    sink: Arc<OnceLock<Context>>,
 }
 
 /// The job has ended before its sink was made, or was never started.
@@ -190,6 +212,14 @@ struct OutputSink<T> {
 impl<T: Record> Operator<T> for OutputSink<T> {
     type Out = Infallible;
 
+    fn open(&mut self, context: &Context) -> Result<(), BoxError> {
+        self.shared.sink.get_or_init(|| context.clone());
+        if self.shared.conduit.is_closed() {
+            context.job.reader_gone(context.node);
+        }
+        Ok(())
+    }
+
     fn process(&mut self, batch: &mut Batch<T>, _: &mut Output<Infallible>) -> Result<(), Halt> {
         let (conduit, context) = (&self.shared.conduit, &self.context);
         while let Some(mut room) = conduit.while_full() {
@@ -203,9 +233,6 @@ impl<T: Record> Operator<T> for OutputSink<T> {
         }
         if conduit.offer(|records, _| records.extend(batch.drain().into_records())).is_err() {
             batch.clear();
-            if !std::mem::replace(&mut self.has_finished, true) {
-                context.job.reader_gone(context.node);
-            }
         }
         Ok(())
     }

@@ -45,6 +45,7 @@ pub(crate) struct Job {
     pub(crate) started: Instant,
     stopping: AtomicBool,
     draining: AtomicBool,
+    has_unread_files: AtomicBool,
     /// One per subtask of each chain, in the order of the job graph's vertices.
     pub(crate) workers: Vec<CachePadded<Worker>>,
     progress: Mutex<Progress>,
@@ -98,6 +99,7 @@ impl Job {
             started: Instant::now(),
             stopping: AtomicBool::new(false),
             draining: AtomicBool::new(false),
+            has_unread_files: AtomicBool::new(false),
             places: Places::default(),
             workers: (0..subtasks).map(|_| Worker::new().into()).collect(),
             end: Event::new(),
@@ -236,6 +238,18 @@ impl Job {
 }
 
 impl Context {
+    /// For a source: a drain has stopped it before the end of its files.
+    #[doc(hidden)]
+    pub fn leave_files_unread(&self) {
+        self.job.has_unread_files.store(true, Ordering::Release);
+    }
+
+    /// For a sink: whether the job's result stands for only a part of its files.
+    #[doc(hidden)]
+    pub fn has_unread_files(&self) -> bool {
+        self.job.has_unread_files.load(Ordering::Acquire)
+    }
+
     /// Sends a marker down the chain, after all that the clock has made due.
     pub(crate) fn pass_marker(
         &self,

@@ -27,7 +27,7 @@ impl<K: Hash + Eq, V> Table<K, V> {
         Self { rows: Rows::sparse(), hasher: KeyHasher::random(), probes: Probes::default() }
     }
 
-    /// A smaller table, for keys that come and go.
+    /// A smaller table, for keys that come and go. They are looked up with [`enter`](Self::enter).
     pub(crate) fn churning() -> Self {
         Self { rows: Rows::compact(0), hasher: KeyHasher::random(), probes: Probes::default() }
     }
@@ -67,7 +67,7 @@ impl<K: Hash + Eq, V> Table<K, V> {
     /// Starts a batch for [`get`](Self::get), in a table that other threads may be reading.
     pub(crate) fn prepare<T>(&self, probes: &mut Probes, records: &[T], key: &impl KeySelector<T>) {
         probes.hash(&self.hasher, records, key);
-        self.rows.guess(probes);
+        self.rows.guess_if_useful(probes, false);
     }
 
     /// The entry for `key`, which is added with the default value if it is new.

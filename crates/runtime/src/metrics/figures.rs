@@ -81,7 +81,7 @@ impl fmt::Display for JobMetrics {
                 }
                 (None, Some(holder)) => write!(f, ", no watermark yet from {holder}")?,
                 (Some(watermark), None) if watermark < Timestamp::MAX => {
-                    write!(f, ", watermark {watermark}")?
+                    write!(f, ", watermark {watermark}, and no input is active")?
                 }
                 _ => {}
             }

@@ -6,7 +6,7 @@ use nutkin_plan::{JobGraph, NodeId};
 
 use crate::job::Job;
 
-/// What holds an operator's watermark back.
+/// What holds an operator's watermark back. A name that several operators have is followed by a stage.
 ///
 /// ```
 /// # use nutkin_runtime::JobMetrics;
@@ -40,7 +40,16 @@ impl WatermarkHolder {
     pub(super) fn of(job: &Job, node: NodeId, subtask: usize) -> Option<Self> {
         let first = upstream(job, (node, subtask, None))?;
         let last = std::iter::successors(Some(first), |&step| upstream(job, step)).last()?;
-        let label = |step: Step| job.graph.stream_graph()[step.0].label.clone();
+        let graph = job.graph.stream_graph();
+        let timing = graph[last.0].timing;
+        if !graph[last.0].kind.is_source() && (timing.reads_time || timing.assigns_time) {
+            // It has just gone idle, or finished.
+            return None;
+        }
+        let label = |(node, ..): Step| match graph.namesake_stage(node) {
+            Some(stage) => format!("{} (stage {stage})", graph[node].label),
+            None => graph[node].label.clone(),
+        };
         Some(Self {
             input: label(first),
             input_subtask: first.1,

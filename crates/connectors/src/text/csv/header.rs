@@ -16,12 +16,17 @@ const SEPARATORS: [u8; 4] = *b",;\t|";
 /// How many rows that are not empty, such as a title, may stand above the header.
 const MAX_TITLE_ROWS: usize = 20;
 
+/// How many lines quotes may join into one row at the top of a file.
+const MAX_HEADER_LINES: usize = 200;
+
 pub(super) struct Header {
     pub(super) separator: u8,
     /// As the file has them, without empty ones at the end.
     pub(super) columns: StringRecord,
     /// The same with the names of the fields that they match, unless they are just those in order.
     pub(super) names: Option<StringRecord>,
+    /// With the empty ones.
+    pub(super) width: usize,
 }
 
 impl Header {
@@ -37,24 +42,22 @@ impl Header {
         let separators = separator.as_ref().map_or(&SEPARATORS[..], std::slice::from_ref);
         let (mut counter, mut titles) = (LineCounter::default(), Vec::new());
         while titles.len() <= MAX_TITLE_ROWS
-            && let Some(row) = read_row(file, separators, decoding)?
+            && let Some((row, separator, mut columns)) =
+                read_row(file, separators, shape, decoding)?
         {
             counter.add(row.as_bytes());
-            if row.bytes().all(|byte| byte.is_ascii_whitespace() || separators.contains(&byte)) {
-                continue;
+            let width = columns.len();
+            columns.truncate(
+                width - columns.iter().rev().take_while(|it| it.trim().is_empty()).count(),
+            );
+            if columns.len() > MAX_COLUMNS {
+                return Err(too_many_columns());
             }
-            let readings =
-                separators.iter().rev().map(|&separator| Ok((separator, cells(&row, separator)?)));
-            let readings = readings.collect::<Result<Vec<_>, Flaw>>()?.into_iter();
-            let (separator, columns) =
-                readings.max_by_key(|it| (shape.matches(&it.1), it.1.len())).expect("there is one");
             if shape.is_header(&columns) {
-                return Ok((
-                    Some(Self { separator, names: shape.names(&columns)?, columns }),
-                    counter.lines,
-                ));
+                let names = shape.names(&columns)?;
+                return Ok((Some(Self { separator, names, columns, width }), counter.lines));
             }
-            titles.push(row);
+            titles.extend((!columns.is_empty()).then_some(row));
         }
         match (titles.first(), shape) {
             (Some(first), Shape::Struct(fields)) => Err(Flaw::Invalid(format!(
@@ -67,47 +70,64 @@ impl Header {
     }
 }
 
-/// The next row with its line end. It goes on while it is in quotes under any of the `separators`.
+/// The next row with its line end, the separator that fits it best, and its cells.
 fn read_row(
     file: &mut dyn BufRead,
     separators: &[u8],
+    shape: Shape,
     decoding: Decoding,
-) -> Result<Option<String>, Flaw> {
-    let framing = |&separator| Framing::new(Some(Quoting { separator, max_field_bytes: 0 }));
-    let (mut framings, mut row) = (Vec::from_iter(separators.iter().map(framing)), Vec::new());
+) -> Result<Option<(String, u8, StringRecord)>, Flaw> {
+    let mut row = String::new();
+    for _ in 0..MAX_HEADER_LINES {
+        let line = read_line(file, decoding.max_line_bytes.saturating_sub(row.len()))?;
+        match str::from_utf8(&line) {
+            Ok("") => break,
+            Err(error) if !decoding.lossy => {
+                return Err(Flaw::Invalid(not_utf8(line[error.valid_up_to()])));
+            }
+            _ => row += &String::from_utf8_lossy(&line),
+        }
+        let readings =
+            separators.iter().rev().map(|&separator| (separator, cells(&row, separator)));
+        let fit = |(_, cells): &(u8, StringRecord)| {
+            (shape.matches(cells), !cells.as_slice().contains('"'), cells.len())
+        };
+        let (separator, cells) = readings.max_by_key(fit).expect("there is a separator");
+        let mut framing = Framing::new(Some(Quoting { separator, max_field_bytes: 0 }));
+        framing.last_end(row.as_bytes());
+        if !framing.is_in_quotes {
+            return Ok(Some((row, separator, cells)));
+        }
+    }
+    if row.is_empty() {
+        Ok(None)
+    } else {
+        Err(Flaw::Invalid("a quote at its top is never closed".to_owned()))
+    }
+}
+
+/// The next line with its end. It waits for no more, as a pipe's next line may be long in coming.
+fn read_line(file: &mut dyn BufRead, limit: usize) -> Result<Vec<u8>, Flaw> {
+    let mut line = Vec::new();
     while let buffer @ [_, ..] = file.fill_buf().map_err(Flaw::Io)? {
         let end = memchr::memchr2(b'\n', b'\r', buffer);
         let length = end
             .map_or(buffer.len(), |end| end + 1 + usize::from(buffer[end..].starts_with(b"\r\n")));
-        framings.iter_mut().for_each(|framing| _ = framing.last_end(&buffer[..length]));
-        row.extend_from_slice(&buffer[..length]);
-        file.consume(length);
-        if row.len().saturating_sub(2) > decoding.max_line_bytes {
+        if line.len() + end.unwrap_or(length) > limit {
             return Err(Flaw::TooLong);
         }
-        if end.is_some() && !framings.iter().any(|framing| framing.is_in_quotes) {
+        line.extend_from_slice(&buffer[..length]);
+        file.consume(length);
+        if end.is_some() {
             break;
         }
     }
-    if framings.iter().any(|framing| framing.is_in_quotes) {
-        return Err(Flaw::Invalid("a quote at its top is never closed".to_owned()));
-    }
-    match str::from_utf8(&row) {
-        Err(error) if !decoding.lossy => Err(Flaw::Invalid(not_utf8(row[error.valid_up_to()]))),
-        _ => Ok((!row.is_empty()).then(|| String::from_utf8_lossy(&row).into_owned())),
-    }
+    Ok(line)
 }
 
-fn cells(row: &str, separator: u8) -> Result<StringRecord, Flaw> {
-    let mut cells = StringRecord::new();
-    reader_builder(separator)
-        .from_reader(row.as_bytes())
-        .read_record(&mut cells)
-        .map_err(|it| Flaw::Io(it.into()))?;
-    cells.truncate(
-        cells.len() - cells.iter().rev().take_while(|cell| cell.trim().is_empty()).count(),
-    );
-    if cells.len() > MAX_COLUMNS { Err(too_many_columns()) } else { Ok(cells) }
+fn cells(row: &str, separator: u8) -> StringRecord {
+    let mut rows = reader_builder(separator).from_reader(row.as_bytes()).into_records();
+    rows.next().and_then(Result::ok).unwrap_or_default()
 }
 
 /// What a type asks a deserializer for.
@@ -135,13 +155,18 @@ impl Shape {
     }
 
     fn matches(self, cells: &StringRecord) -> usize {
-        cells.iter().filter_map(|cell| self.field(cell)).count()
+        cells.iter().take(MAX_COLUMNS).filter_map(|cell| self.field(cell)).count()
     }
 
-    /// One match could be chance, such as a title `Date,2027-01-02`.
+    /// One match beside a number is taken for a title, such as `Date,2027-01-02`.
     fn is_header(self, cells: &StringRecord) -> bool {
-        let Self::Struct(fields) = self else { return true };
-        self.matches(cells) >= fields.len().min(2)
+        let has_number =
+            cells.iter().any(|cell| cell.trim().starts_with(|it: char| it.is_ascii_digit()));
+        match self {
+            Self::Struct([_]) => self.matches(cells) > 0,
+            Self::Struct(_) => self.matches(cells) > usize::from(has_number),
+            Self::Other => !cells.is_empty(),
+        }
     }
 
     fn names(self, columns: &StringRecord) -> Result<Option<StringRecord>, Flaw> {

@@ -2,6 +2,7 @@
 
 mod header;
 mod parser;
+mod row;
 
 use std::io::BufRead;
 use std::marker::PhantomData;

@@ -1,15 +1,16 @@
-//! Turns blocks of rows into values.
+//! Cuts blocks into rows, and knows the line of each.
 
 use std::io::{Cursor, SeekFrom};
 use std::marker::PhantomData;
 use std::ops::Range;
 
 use bytes::Bytes;
-use csv::{DeserializeErrorKind, ErrorKind, Position, Reader, StringRecord};
+use csv::{Position, Reader, StringRecord};
 use nutkin_runtime::{Batch, Record};
 use serde::de::DeserializeOwned;
 
 use super::header::Header;
+use super::row::{Refusal, RowReader};
 use super::{MAX_COLUMNS, reader_builder, too_many_columns};
 use crate::text::Decoding;
 use crate::text::cutter::{BYTE_ORDER_MARK, LineCounter, not_utf8};
@@ -17,9 +18,7 @@ use crate::text::format::{Flaw, Parser, Site};
 use crate::text::framing::{Framing, Quoting};
 
 pub struct CsvParser<T> {
-    header: Option<Header>,
-    /// Whether the header has spaces around its names, and so the rows around their values.
-    is_padded: bool,
+    rows: RowReader,
     quoting: Quoting,
     decoding: Decoding,
     /// One reader serves all blocks, because making one takes as long as many rows do.
@@ -35,17 +34,13 @@ pub struct CsvParser<T> {
     record: PhantomData<fn() -> T>,
 }
 
-/// What is wrong with one row: the column's part of its position, and the error.
-type BadRow = (String, String);
-
 impl<T: DeserializeOwned> CsvParser<T> {
     pub(super) fn new(header: Option<Header>, quoting: Quoting, decoding: Decoding) -> Self {
         let mut reader = reader_builder(quoting.separator).from_reader(Cursor::default());
         // Or it would take a row for them when it first seeks.
         reader.set_headers(StringRecord::new());
         Self {
-            is_padded: header.iter().flat_map(|it| &it.columns).any(|name| name != name.trim()),
-            header,
+            rows: RowReader::new(header),
             quoting,
             decoding,
             reader,
@@ -89,138 +84,53 @@ impl<T: DeserializeOwned> CsvParser<T> {
             let help = "help: raise the limit with `CsvInput::max_field_bytes`";
             Err(Flaw::Invalid(format!(
                 "{} is longer than the limit of {limit} bytes\n{help}",
-                self.column(field)
+                self.rows.column(field)
             )))
         } else {
             Ok(())
         }
     }
 
-    fn column(&self, index: usize) -> String {
-        match self.header.as_ref().and_then(|header| header.columns.get(index)) {
-            Some(name) => format!("column {:?}", name.trim()),
-            None => format!("column {}", index + 1),
-        }
-    }
-
-    /// The value of the row at hand, unless it is empty or repeats the header.
     #[inline]
-    fn value(&mut self, has_line_ends: bool) -> Result<Result<Option<T>, BadRow>, Flaw> {
-        let Some(Header { columns, .. }) = &self.header else {
-            return self.deserialize(has_line_ends);
-        };
-        if self.row.len() != columns.len() {
-            let is_empty = |field: &str| field.trim().is_empty();
-            if self.row.iter().all(is_empty) {
-                return Ok(Ok(None));
-            }
-            if self.row.len() < columns.len() || !self.row.iter().skip(columns.len()).all(is_empty)
-            {
-                let error = format!(
-                    "the row has {} fields, and the header has {}",
-                    self.row.len(),
-                    columns.len()
-                );
-                return Ok(Err((String::new(), error)));
-            }
-            self.row.truncate(columns.len());
+    fn value(&mut self) -> Result<T, Refusal> {
+        let fields = self.row.as_slice().as_bytes();
+        if self.has_quotes
+            && memchr::memchr2(b'\n', b'\r', fields).is_some()
+            && self.has_stray_quote()
+        {
+            let problem =
+                "a quote in this row is not closed, and so would take in the rows after it";
+            return Err(Refusal::Flaw(Flaw::Invalid(problem.to_owned())));
         }
-        // As where files were joined end to end.
-        if columns.len() > 1 && self.row.as_slice() == columns.as_slice() && self.row == *columns {
-            return Ok(Ok(None));
-        }
-        self.deserialize(has_line_ends)
+        let (block, span) = (self.reader.get_ref().get_ref(), self.span.clone());
+        self.rows.value(&mut self.row, || block[span].contains(&b'"'))
     }
 
-    #[inline]
-    fn deserialize(&mut self, has_line_ends: bool) -> Result<Result<Option<T>, BadRow>, Flaw> {
-        if has_line_ends && self.has_stray_quote() {
-            let error = "a quote joins several lines, and text follows where it closes".to_owned();
-            return Ok(Err((String::new(), error)));
-        }
-        if self.is_padded {
-            self.row.trim();
-        }
-        if self.row.as_slice().is_empty() {
-            return Ok(Ok(None));
-        }
-        loop {
-            match self
-                .row
-                .deserialize(self.header.as_ref().and_then(|header| header.names.as_ref()))
-            {
-                Ok(value) => return Ok(Ok(Some(value))),
-                Err(_) if self.row.as_slice().trim().is_empty() => return Ok(Ok(None)),
-                Err(error) => {
-                    if let Some(bad) = self.tidy_or_explain(&error)? {
-                        return Ok(Err(bad));
-                    }
-                }
-            }
-        }
-    }
-
-    /// The reader would take such a row, and so silently swallow the rows that the quote has joined.
-    #[cold]
+    /// Whether text follows the closing quote of a field of several lines. The reader takes that.
     fn has_stray_quote(&self) -> bool {
-        let ((text, _), mut framing) = (self.text(), Framing::new(Some(self.quoting)));
-        let mut pieces = text.split_inclusive(|&byte| byte == b'"').peekable();
-        let mut has_line_end = false;
-        while let Some(piece) = pieces.next() {
-            let was_in_quotes = framing.is_in_quotes;
+        let (text, mut framing) =
+            (&self.block()[self.span.clone()], Framing::new(Some(self.quoting)));
+        let (mut has_line_end, mut passed) = (false, 0);
+        for quote in memchr::memchr_iter(b'"', text) {
+            let (piece, was_in_quotes) = (&text[passed..=quote], framing.is_in_quotes);
             framing.last_end(piece);
-            has_line_end =
-                was_in_quotes && (has_line_end || piece.contains(&b'\n') || piece.contains(&b'\r'));
-            let next = pieces.peek().map(|next| next[0]);
+            has_line_end = match was_in_quotes {
+                true => has_line_end || memchr::memchr2(b'\n', b'\r', piece).is_some(),
+                false => has_line_end && piece.len() == 1,
+            };
+            passed = quote + 1;
+            let ends = [self.quoting.separator, b'\n', b'\r'];
+            let next = text[passed..].iter().find(|&byte| *byte != b' ' || ends.contains(byte));
+            let is_doubled = text.get(passed) == Some(&b'"');
             if has_line_end
-                && next.is_some_and(|next| ![b'"', b' ', self.quoting.separator].contains(&next))
+                && was_in_quotes
+                && !is_doubled
+                && next.is_some_and(|it| !ends.contains(it))
             {
                 return true;
             }
         }
         false
-    }
-
-    /// Numbers may have spaces around them, and truth values capitals. Only a field that has failed is
-    /// tidied, so text stays as it is.
-    #[cold]
-    fn tidy_or_explain(&mut self, error: &csv::Error) -> Result<Option<BadRow>, Flaw> {
-        let ErrorKind::Deserialize { err: error, .. } = error.kind() else {
-            return Ok(Some((String::new(), error.to_string())));
-        };
-        let message = error.kind().to_string();
-        let Some((index, field)) =
-            error.field().and_then(|it| Some((it as usize, self.row.get(it as usize)?)))
-        else {
-            return match (message.strip_prefix("missing field "), &self.header) {
-                // It would be missing in every row.
-                (Some(field), Some(header)) => {
-                    let columns = Vec::from_iter(header.columns.iter().take(50));
-                    Err(Flaw::Invalid(format!(
-                        "there is no column for {field}; the header has {columns:?}"
-                    )))
-                }
-                _ => Ok(Some((String::new(), message))),
-            };
-        };
-        let tidy = match error.kind() {
-            DeserializeErrorKind::ParseBool(_) => field.trim().to_lowercase(),
-            _ => field.trim().to_owned(),
-        };
-        if tidy == field {
-            let value = String::from_iter(field.chars().take(50));
-            return Ok(Some((
-                format!(", {}", self.column(index)),
-                format!("cannot read {value:?}: {message}"),
-            )));
-        }
-        self.row = self
-            .row
-            .iter()
-            .enumerate()
-            .map(|(at, field)| if at == index { &tidy } else { field })
-            .collect();
-        Ok(None)
     }
 }
 
@@ -255,10 +165,7 @@ impl<T: DeserializeOwned + Record> Parser for CsvParser<T> {
                 self.check_limits()?;
             }
             let value = match read {
-                Ok(true) => {
-                    let fields = self.row.as_slice().as_bytes();
-                    self.value(self.has_quotes && memchr::memchr2(b'\n', b'\r', fields).is_some())?
-                }
+                Ok(true) => self.value(),
                 Ok(false) => {
                     self.count_lines_to(self.block().len());
                     // Letting go of the block lets its buffer be read into again.
@@ -269,15 +176,16 @@ impl<T: DeserializeOwned + Record> Parser for CsvParser<T> {
                 Err(_) => {
                     let (text, _) = self.text();
                     let bad = text.utf8_chunks().find_map(|chunk| chunk.invalid().first().copied());
-                    Err((String::new(), not_utf8(bad.unwrap_or(0))))
+                    Err(Refusal::Bad(String::new(), not_utf8(bad.unwrap_or(0))))
                 }
             };
             match value {
-                Ok(Some(value)) => batch.push(value),
-                Ok(None) => {}
-                Err((column, error)) => {
+                Ok(value) => batch.push(value),
+                Err(Refusal::Void) => {}
+                Err(Refusal::Bad(column, error)) => {
                     site.reject(self.lines(), &column, &self.text().0, error)?
                 }
+                Err(Refusal::Flaw(flaw)) => return Err(flaw),
             }
         }
         Ok(())
