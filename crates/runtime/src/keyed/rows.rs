@@ -136,25 +136,6 @@ impl<K, V> Rows<K, V> {
         self.probe(probes.hashes[position], key)
     }
 
-    /// Like `locate`. Each way of finding the entry indexes it on its own, which saves a bounds check.
-    #[inline(always)]
-    pub(crate) fn locate_mut<Q: ?Sized + Eq>(
-        &mut self,
-        probes: &Probes,
-        position: usize,
-        key: &Q,
-    ) -> Option<&mut V>
-    where
-        K: Borrow<Q>,
-    {
-        if probes.has_guesses
-            && let Some(entry) = self.right_guess(probes, position, key)
-        {
-            return Some(&mut self.entries[entry].1);
-        }
-        self.probe(probes.hashes[position], key).map(|entry| &mut self.entries[entry].1)
-    }
-
     #[inline(always)]
     pub(super) fn right_guess<Q: ?Sized + Eq>(
         &self,

@@ -60,8 +60,8 @@ fn add_each<T, S: KeySelector<T>, P>(
         done = positions.end;
         for position in positions {
             let record = &part.rest()[0];
-            match key.with_key(record, |key| rows.locate_mut(probes, position, key)) {
-                Some(pane) => add(pane, part.take())?,
+            match key.with_key(record, |key| rows.locate(probes, position, key)) {
+                Some(entry) => add(rows.entry_mut(entry).1, part.take())?,
                 None => {
                     let key = key.with_key(record, S::Key::to_owned);
                     rows.insert(probes.hash_at(position), key, first(part.take())?);

@@ -23,8 +23,8 @@ pub(super) struct Header {
     pub(super) separator: u8,
     /// As the file has them, without empty ones at the end.
     pub(super) columns: StringRecord,
-    /// The same with the names of the fields that they match, unless they are just those in order.
-    pub(super) names: Option<StringRecord>,
+    /// The same with the names of the fields that they match.
+    pub(super) names: StringRecord,
     /// With the empty ones.
     pub(super) width: usize,
 }
@@ -169,7 +169,7 @@ impl Shape {
         }
     }
 
-    fn names(self, columns: &StringRecord) -> Result<Option<StringRecord>, Flaw> {
+    fn names(self, columns: &StringRecord) -> Result<StringRecord, Flaw> {
         // A column with a field's exact name leaves none to its near namesakes.
         let name = |column| {
             self.field(column)
@@ -177,10 +177,10 @@ impl Shape {
         };
         let names: StringRecord =
             columns.iter().map(|column| name(column).unwrap_or(column.trim())).collect();
-        let Self::Struct(fields) = self else { return Ok(Some(names)) };
+        let Self::Struct(fields) = self else { return Ok(names) };
         match fields.iter().find(|field| names.iter().filter(|name| name == *field).count() > 1) {
             Some(field) => Err(Flaw::Invalid(format!("its header has two columns for `{field}`"))),
-            None => Ok((names != *fields).then_some(names)),
+            None => Ok(names),
         }
     }
 }

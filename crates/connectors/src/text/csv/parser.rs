@@ -92,7 +92,7 @@ impl<T: DeserializeOwned> CsvParser<T> {
     }
 
     #[inline]
-    fn value(&mut self) -> Result<T, Refusal> {
+    fn read_row(&mut self, batch: &mut Batch<T>) -> Result<(), Refusal> {
         let fields = self.row.as_slice().as_bytes();
         if self.has_quotes
             && memchr::memchr2(b'\n', b'\r', fields).is_some()
@@ -103,7 +103,7 @@ impl<T: DeserializeOwned> CsvParser<T> {
             return Err(Refusal::Flaw(Flaw::Invalid(problem.to_owned())));
         }
         let (block, span) = (self.reader.get_ref().get_ref(), self.span.clone());
-        self.rows.value(&mut self.row, || block[span].contains(&b'"'))
+        self.rows.read(&mut self.row, || block[span].contains(&b'"'), batch)
     }
 
     /// Whether text follows the closing quote of a field of several lines. The reader takes that.
@@ -164,8 +164,8 @@ impl<T: DeserializeOwned + Record> Parser for CsvParser<T> {
             if self.span.len() >= short {
                 self.check_limits()?;
             }
-            let value = match read {
-                Ok(true) => self.value(),
+            let outcome = match read {
+                Ok(true) => self.read_row(batch),
                 Ok(false) => {
                     self.count_lines_to(self.block().len());
                     // Letting go of the block lets its buffer be read into again.
@@ -179,9 +179,8 @@ impl<T: DeserializeOwned + Record> Parser for CsvParser<T> {
                     Err(Refusal::Bad(String::new(), not_utf8(bad.unwrap_or(0))))
                 }
             };
-            match value {
-                Ok(value) => batch.push(value),
-                Err(Refusal::Void) => {}
+            match outcome {
+                Ok(()) | Err(Refusal::Void) => {}
                 Err(Refusal::Bad(column, error)) => {
                     site.reject(self.lines(), &column, &self.text().0, error)?
                 }
