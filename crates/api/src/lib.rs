@@ -25,11 +25,14 @@
 //! [`execute`](StreamEnvironment::execute) or [`spawn`](StreamEnvironment::spawn). Then each
 //! operator runs as parallel subtasks, and partitioners route the records between them.
 //!
+//! A [`KeyedStream`] adds windows, joins, state and timers, in event or processing time, and a
+//! [`Harness`] tests them.
+//!
 //! A [`BatchEnvironment`] and its [`DataSet`]s do the same for input that ends, and add joins, sorts,
 //! iterations and an optimizer.
 //!
-//! If a function panics or returns an error, the whole job stops, and its [`Error`] names the cause,
-//! the operator and the subtask.
+//! By default, a function that panics or returns an error stops the whole job, and its [`Error`]
+//! names the cause, the operator and the subtask.
 
 mod batch;
 mod draft;
