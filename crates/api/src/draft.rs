@@ -1,6 +1,7 @@
 //! A job while its program builds it.
 
 use std::any::TypeId;
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
@@ -74,7 +75,11 @@ impl Draft {
             return self.optimize().map(OptimizedPlan::into_job_graph);
         }
         self.mistake.clone().map_or(Ok(()), Err)?;
-        nutkin_optimizer::compile_streaming(&self.plan)
+        let mut plan = Cow::Borrowed(&self.plan);
+        if self.config.checkpoints.is_some() {
+            plan.to_mut().fill_in_uids();
+        }
+        nutkin_optimizer::compile_streaming(&plan)
     }
 
     /// Takes the job out, and leaves an empty one with the same settings.

@@ -8,7 +8,7 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use nutkin_plan::{JobGraph, Plan};
-use nutkin_runtime::{Clock, Config, Error, JobHandle, JobResult, ManualClock};
+use nutkin_runtime::{Checkpoints, Clock, Config, Error, JobHandle, JobResult, ManualClock};
 use parking_lot::Mutex;
 
 use crate::draft::Draft;
@@ -161,6 +161,27 @@ impl<M: Mode> Environment<M> {
 }
 
 impl StreamEnvironment {
+    /// Stores the job's state in a folder every so often, and goes on from there when it is started again,
+    /// at any parallelism. It takes a path or [`Checkpoints`].
+    ///
+    /// ```
+    /// # let folder = tempfile::tempdir()?;
+    /// # let (state, out) = (folder.path().join("state"), folder.path().join("out"));
+    /// let run = || {
+    ///     let env = nutkin::StreamEnvironment::new().with_checkpoints(&state);
+    ///     env.from_range(0..1000).write_lines(&out);
+    ///     env.execute("numbers")
+    /// };
+    /// assert_eq!(run()?.operator("Sink: Text Writer").unwrap().records_in(), 1000);
+    /// assert_eq!(run()?.operator("Sink: Text Writer").unwrap().records_in(), 0);
+    /// # Ok::<(), nutkin::BoxError>(())
+    /// ```
+    #[must_use]
+    pub fn with_checkpoints(self, checkpoints: impl Into<Checkpoints>) -> Self {
+        self.draft.lock().config.checkpoints = Some(checkpoints.into());
+        self
+    }
+
     /// Takes processing time from a clock that a test moves, and not from the system's.
     ///
     /// ```

@@ -28,6 +28,8 @@
 //! A [`KeyedStream`] adds windows, joins, state and timers, in event or processing time, and a
 //! [`Harness`] tests them.
 //!
+//! With [`Checkpoints`], a job survives a restart of its process, and its results are the same.
+//!
 //! A [`BatchEnvironment`] and its [`DataSet`]s do the same for input that ends, and add joins, sorts,
 //! iterations and an optimizer.
 //!
@@ -63,7 +65,7 @@ pub use nutkin_connectors::{Line, TextInput};
 pub use nutkin_plan::Hint;
 pub use nutkin_runtime::bounded::{Group, OrderedKey};
 pub use nutkin_runtime::operators::{
-    AggregateFunction, ProcessFunction, ReaderGone, Sink, Summable,
+    AggregateFunction, ProcessFunction, ReaderGone, Sink, SinkWriter, Summable, TwoPhaseSink,
 };
 pub use nutkin_runtime::state::{
     BroadcastState, KeyContext, KeyedProcessFunction, ListState, MapState, ReducingState, States,
@@ -72,11 +74,11 @@ pub use nutkin_runtime::state::{
 pub use nutkin_runtime::windows::{CountWindows, Firing, TimeWindows, Window, Windowed, Windowing};
 pub use nutkin_runtime::{
     Accumulator, AsyncOutput, Batch, BoundedDisorder, BoxError, ChannelSelector, ChannelSetup,
-    Channels, Collector, Context, Counter, Data, DeadLetter, Error, Failure, Feed, Halt, JobHandle,
-    JobMetrics, JobOutput, JobResult, JobStatus, Key, KeySelector, LocalAccumulator, Lookups,
-    ManualClock, OperatorResult, OutputTag, OwnedKey, Poll, PushInput, Record, Source,
-    SourceReader, SplitEvent, State, SubtaskResult, Task, Timestamp, WatermarkGenerator,
-    WatermarkHolder, WatermarkStrategy,
+    Channels, Checkpoint, CheckpointMetrics, Checkpoints, Collector, Context, Counter, Data,
+    DeadLetter, Error, Failure, Feed, Halt, JobHandle, JobMetrics, JobOutput, JobResult, JobStatus,
+    Key, KeySelector, LocalAccumulator, Lookups, ManualClock, OperatorResult, OutputTag, OwnedKey,
+    Poll, PushInput, Record, Replay, Restarts, Snapshot, Source, SourceReader, SplitEvent, State,
+    SubtaskResult, Task, Timestamp, WatermarkGenerator, WatermarkHolder, WatermarkStrategy,
 };
 
 /// The graphs of a job, as data: what [`StreamEnvironment::execution_plan`] returns.

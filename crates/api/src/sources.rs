@@ -212,7 +212,9 @@ impl<M: Mode> Environment<M> {
     /// Emits the records of a [`Source`] of your own, which has an example. Its reader can report
     /// [bad records](Context::bad_record).
     pub fn add_source<S: Source>(&self, source: S) -> Flow<<S::Reader as SourceReader>::Record, M> {
-        self.source(OperatorKind::Source, "Custom Source", source).failing_on::<String>()
+        self.source(OperatorKind::Source, "Custom Source", source)
+            .failing_on::<String>()
+            .in_family_of::<S>()
     }
 
     fn text<F: Format>(&self, name: &str, source: TextSource<F>) -> Flow<F::Record, M> {

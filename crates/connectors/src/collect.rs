@@ -1,10 +1,11 @@
 //! A sink that hands its records to the program.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::sync::Arc;
 
 use nutkin_runtime::operators::Sink;
-use nutkin_runtime::{BoxError, Context, Record};
+use nutkin_runtime::{BoxError, Context, Record, Snapshot};
 use parking_lot::Mutex;
 
 /// What the subtasks of a [`CollectSink`] have committed.
@@ -38,6 +39,18 @@ impl<T: Record> CollectSink<T> {
         let committed = Committed(Arc::clone(&parts));
         (move || Self { records: Vec::new(), subtask: 0, parts: Arc::clone(&parts) }, committed)
     }
+
+    fn hand_over(&mut self) -> impl FnOnce() -> Result<(), BoxError> + use<T> {
+        let (parts, subtask, records) =
+            (Arc::clone(&self.parts), self.subtask, std::mem::take(&mut self.records));
+        move || {
+            match parts.lock().by_subtask.entry(subtask) {
+                Entry::Vacant(part) => _ = part.insert(records),
+                Entry::Occupied(part) => part.into_mut().extend(records),
+            }
+            Ok(())
+        }
+    }
 }
 
 impl<T: Record> Sink<T> for CollectSink<T> {
@@ -53,8 +66,13 @@ impl<T: Record> Sink<T> for CollectSink<T> {
         Ok(())
     }
 
-    fn commit(&mut self) -> Result<(), BoxError> {
-        self.parts.lock().by_subtask.insert(self.subtask, std::mem::take(&mut self.records));
+    /// A job that restarts gives the records since its last checkpoint again.
+    fn snapshot(&mut self, snapshot: &mut Snapshot) -> Result<(), BoxError> {
+        snapshot.when_complete(self.hand_over());
         Ok(())
+    }
+
+    fn commit(&mut self) -> Result<(), BoxError> {
+        self.hand_over()()
     }
 }

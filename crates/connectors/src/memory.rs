@@ -1,11 +1,9 @@
 //! Sources whose records come from the program itself.
 
-use std::ops::Range;
-use std::sync::Arc;
 use std::task::Waker;
 
 use nutkin_runtime::{
-    Batch, BoxError, Context, Feed, Poll, Record, STRIDE, Source, SourceReader, vectorized,
+    Batch, BoxError, Context, Feed, Poll, Record, Replay, STRIDE, Snapshot, Source, SourceReader,
 };
 use parking_lot::Mutex;
 
@@ -24,7 +22,7 @@ impl<T> Once<T> {
 
 /// Fills `batch` with `add`, which adds the given number of records, or fewer at the end of input.
 #[inline(always)]
-fn poll_in_strides<T>(
+pub(crate) fn poll_in_strides<T>(
     batch: &mut Batch<T>,
     room: usize,
     context: &Context,
@@ -63,11 +61,43 @@ impl<T> Elements<T> {
     }
 }
 
+const POSITION: &str = "position";
+
 impl<T: Record> Source for Elements<T> {
-    type Reader = IterReader<std::vec::IntoIter<T>>;
+    type Reader = ElementsReader<T>;
+
+    fn replay(&self) -> Replay {
+        Replay::InNewJob
+    }
 
     fn reader(&self, context: &Context, _: Waker) -> Result<Self::Reader, BoxError> {
-        Ok(IterReader(self.0.take()?.into_iter(), context.clone()))
+        let mut rest = self.0.take()?.into_iter();
+        let count = rest.len();
+        let position = context.restored_for::<usize>(POSITION, &settings(count))?.pop();
+        rest.by_ref().take(position.map_or(0, |it| it.1)).for_each(drop);
+        Ok(ElementsReader { rest: IterReader(rest, context.clone()), count })
+    }
+}
+
+fn settings(count: usize) -> String {
+    format!("{count} elements")
+}
+
+/// Reads [`Elements`].
+pub struct ElementsReader<T> {
+    rest: IterReader<std::vec::IntoIter<T>>,
+    count: usize,
+}
+
+impl<T: Record> SourceReader for ElementsReader<T> {
+    type Record = T;
+
+    fn poll(&mut self, batch: &mut Batch<T>, room: usize) -> Result<Poll, BoxError> {
+        self.rest.poll(batch, room)
+    }
+
+    fn snapshot(&mut self, snapshot: &mut Snapshot) -> Result<(), BoxError> {
+        snapshot.keep_for(POSITION, &settings(self.count), [&(self.count - self.rest.0.len())])
     }
 }
 
@@ -105,61 +135,5 @@ where
 
     fn reader(&self, context: &Context, _: Waker) -> Result<Self::Reader, BoxError> {
         Ok(IterReader(self.0(context).into_iter(), context.clone()))
-    }
-}
-
-/// A record for each index of a range.
-pub struct Generator<F> {
-    indices: Range<u64>,
-    function: Arc<F>,
-}
-
-impl<F> Generator<F> {
-    /// Emits `function` of each of `indices`.
-    pub fn new(indices: Range<u64>, function: F) -> Self {
-        Self { indices, function: Arc::new(function) }
-    }
-}
-
-impl<T: Record, F: Fn(u64) -> T + Send + Sync + 'static> Source for Generator<F> {
-    type Reader = GeneratorReader<F>;
-
-    fn reader(&self, context: &Context, _: Waker) -> Result<Self::Reader, BoxError> {
-        let Range { start, end } = self.indices;
-        let share = crate::share_of(end.saturating_sub(start), context);
-        let indices = start + share.start..start + share.end;
-        Ok(GeneratorReader(Self { indices, function: Arc::clone(&self.function) }, context.clone()))
-    }
-}
-
-/// Generates one subtask's part of the range.
-pub struct GeneratorReader<F>(Generator<F>, Context);
-
-impl<T: Record, F: Fn(u64) -> T + 'static> SourceReader for GeneratorReader<F> {
-    type Record = T;
-
-    fn poll(&mut self, batch: &mut Batch<T>, room: usize) -> Result<Poll, BoxError> {
-        let Self(Generator { indices, function }, context) = self;
-        let (Range { start, end }, function) = (indices.clone(), &**function);
-        let poll = vectorized::<T, _, _>(
-            batch,
-            #[inline(always)]
-            |batch| {
-                poll_in_strides(
-                    batch,
-                    room,
-                    context,
-                    #[inline(always)]
-                    |batch, count| {
-                        let next = start + batch.len() as u64;
-                        batch.extend(
-                            (next..end.min(next.saturating_add(count as u64))).map(function),
-                        );
-                    },
-                )
-            },
-        );
-        indices.start += batch.len() as u64;
-        poll
     }
 }

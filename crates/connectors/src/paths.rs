@@ -10,29 +10,42 @@ use glob::{MatchOptions, Pattern};
 use nutkin_runtime::BoxError;
 use walkdir::{DirEntry, WalkDir};
 
+use crate::resume::Stamp;
+
 /// A file to read.
+#[derive(Clone)]
 pub(crate) struct InputFile {
     pub(crate) path: PathBuf,
     /// `None` for a pipe or a device, which cannot be split and may block.
-    pub(crate) size: Option<u64>,
+    pub(crate) stamp: Option<Stamp>,
+}
+
+impl InputFile {
+    pub(crate) fn new(path: PathBuf, metadata: &Metadata) -> Self {
+        Self { stamp: Stamp::of(&path, metadata), path }
+    }
+
+    pub(crate) fn size(&self) -> Option<u64> {
+        self.stamp.as_ref().map(|it| it.size)
+    }
 }
 
 /// The file `name`, the files under the folder `name`, or those of the matches of the glob `name`,
 /// in the order of their paths.
 pub(crate) fn expand(name: &Path) -> Result<Vec<InputFile>, BoxError> {
     // A map, because `**` matches both a folder and the files in it.
-    let mut sizes = BTreeMap::new();
+    let mut files = BTreeMap::new();
     match (fs::metadata(name), name.to_str()) {
-        (Ok(metadata), _) => add(name, &metadata, &mut sizes)?,
+        (Ok(metadata), _) => add(name, &metadata, &mut files)?,
         (Err(_), Some(pattern)) if pattern.contains(WILDCARDS) => {
             for path in matches(pattern)? {
                 let metadata = fs::metadata(&path).map_err(|error| unreadable(&path, &error))?;
-                add(&path, &metadata, &mut sizes)?;
+                add(&path, &metadata, &mut files)?;
             }
         }
         (Err(error), _) => return Err(unreadable(name, &error)),
     }
-    Ok(sizes.into_iter().map(|(path, size)| InputFile { path, size }).collect())
+    Ok(files.into_iter().map(|(path, metadata)| InputFile::new(path, &metadata)).collect())
 }
 
 /// An error that names `path`, and can be downcast to an `io::Error` of the same kind.
@@ -94,15 +107,15 @@ fn unwalkable(error: walkdir::Error) -> BoxError {
 fn add(
     path: &Path,
     metadata: &Metadata,
-    sizes: &mut BTreeMap<PathBuf, Option<u64>>,
+    files: &mut BTreeMap<PathBuf, Metadata>,
 ) -> Result<(), BoxError> {
     if !metadata.is_dir() {
-        sizes.insert(path.to_owned(), metadata.is_file().then_some(metadata.len()));
+        files.insert(path.to_owned(), metadata.clone());
         return Ok(());
     }
     for file in visible_files(path) {
         let (path, metadata) = file?;
-        sizes.insert(path, Some(metadata.len()));
+        files.insert(path, metadata);
     }
     Ok(())
 }

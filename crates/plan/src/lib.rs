@@ -16,6 +16,7 @@ mod ship;
 mod stream_graph;
 mod task;
 mod time;
+mod uids;
 mod visitor;
 
 pub use error::PlanError;

@@ -100,6 +100,8 @@ pub struct Operator {
     pub kind: OperatorKind,
     /// Its name, without the `Source: ` or `Sink: ` of its [label](Self::label).
     pub name: String,
+    /// What kind of operator it is, whatever the user calls it. Its default uid is made of this.
+    pub family: String,
     /// An identity that the user gave it, unique in the job.
     pub uid: Option<String>,
     /// The number of its subtasks, if the user set it.
@@ -134,6 +136,7 @@ impl Operator {
         Self {
             kind,
             name: name.to_owned(),
+            family: name.to_owned(),
             uid: None,
             parallelism: None,
             follows_input: false,

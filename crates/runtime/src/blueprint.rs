@@ -10,7 +10,8 @@ use crate::chain::{
     AnyConsumer, Consumer, Discard, Fork, Head, Inlet, SideOutput, SourceStage, Stage, TwoInputs,
 };
 use crate::{
-    BoxError, Context, DeadLetter, Halt, Operator, Output, OutputTag, Partitioner, Record, Source,
+    BoxError, Context, DeadLetter, Halt, Operator, Output, OutputTag, Partitioner, Record, Replay,
+    Source,
 };
 
 /// Builds one node of a job graph for each of its subtasks.
@@ -143,6 +144,10 @@ impl Blueprint {
         self.factory.prepare()
     }
 
+    pub(crate) fn replay(&self) -> Replay {
+        self.factory.replay()
+    }
+
     /// Makes and opens the operator for one subtask, in front of `consumers`. Each comes with the
     /// side output that it reads.
     pub(crate) fn build(
@@ -182,6 +187,10 @@ trait Factory: Send + Sync {
         Ok(())
     }
 
+    fn replay(&self) -> Replay {
+        Replay::Always
+    }
+
     fn build(&self, context: Context, readers: Readers) -> Result<Built, Halt>;
 }
 
@@ -196,6 +205,10 @@ struct SourceFactory<S>(S);
 impl<S: Source> Factory for SourceFactory<S> {
     fn prepare(&mut self) -> Result<(), BoxError> {
         self.0.prepare()
+    }
+
+    fn replay(&self) -> Replay {
+        self.0.replay()
     }
 
     fn build(&self, context: Context, readers: Readers) -> Result<Built, Halt> {

@@ -5,6 +5,7 @@ use std::mem::needs_drop;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use crate::Checkpoints;
 use crate::time::Clock;
 
 /// Large enough to make a hand-over cheap, small enough to stay in a core's own cache.
@@ -36,6 +37,8 @@ pub struct Config {
     pub cached_files: BTreeMap<String, PathBuf>,
     /// What tells processing time.
     pub clock: Clock,
+    /// Where and how often it stores its state.
+    pub checkpoints: Option<Checkpoints>,
 }
 
 impl Default for Config {
@@ -48,6 +51,7 @@ impl Default for Config {
             spill_folder: None,
             cached_files: BTreeMap::new(),
             clock: Clock::System,
+            checkpoints: None,
         }
     }
 }

@@ -59,6 +59,14 @@ pub enum Error {
     #[error(transparent)]
     Failed(Failure),
 
+    /// The job cannot go on from its checkpoint or savepoint. No record has flowed, and nothing stored has changed.
+    #[error("the job cannot be restored: {0}")]
+    Restore(String),
+
+    /// A checkpoint or a savepoint could not be taken.
+    #[error("no checkpoint was taken: {0}")]
+    Checkpoint(Arc<std::io::Error>),
+
     /// The job was cancelled.
     #[error("the job was cancelled")]
     Cancelled,
@@ -68,6 +76,17 @@ pub enum Error {
         "there are no collected records: their job has not run, is running, or did not succeed"
     )]
     NotCollected,
+}
+
+impl Error {
+    pub(crate) fn checkpoint(kind: std::io::ErrorKind, message: impl Into<BoxError>) -> Self {
+        Self::Checkpoint(Arc::new(std::io::Error::new(kind, message)))
+    }
+
+    pub(crate) fn without_checkpoints() -> Self {
+        let message = "the job has none\nhelp: turn them on with `with_checkpoints`";
+        Self::checkpoint(std::io::ErrorKind::Unsupported, message)
+    }
 }
 
 impl fmt::Debug for Error {

@@ -11,9 +11,11 @@ mod batch;
 mod blueprint;
 pub mod bounded;
 mod chain;
+mod checkpoint;
 mod config;
 mod context;
 mod drain;
+mod durability;
 mod error;
 mod exchange;
 mod host;
@@ -33,8 +35,10 @@ pub use bad_records::{AboutRecord, DeadLetter, Place};
 pub use batch::Batch;
 pub use blueprint::{Blueprint, Inputs};
 pub use chain::{Collector, Cue, Operator, Output, OutputTag, Recorder, Recording, Script, Signal};
+pub use checkpoint::{Checkpoint, CheckpointMetrics, Checkpoints, Restarts, Snapshot};
 pub use config::Config;
 pub use context::Context;
+pub use durability::sync_folder;
 pub use error::{BoxError, Error, Failure, Halt};
 pub use exchange::{ChannelSelector, ChannelSetup, Channels, Partitioner};
 pub use host::{AsyncMap, AsyncOutput, Feed, JobOutput, Lookups, PushInput, PushSource, Task};
@@ -43,7 +47,7 @@ pub use keyed::{ByRef, ByValue, Data, Key, KeySelector, OwnedKey, State};
 pub use metrics::{
     Counter, JobMetrics, JobResult, OperatorResult, StateMeter, SubtaskResult, WatermarkHolder,
 };
-pub use source::{Poll, Source, SourceReader, SplitEvent};
+pub use source::{Poll, Replay, Source, SourceReader, SplitEvent};
 pub use time::{
     Assigner, BoundedDisorder, Clock, MAX_SPAN, ManualClock, Timestamp, WatermarkGenerator,
     WatermarkPool, WatermarkStrategy,

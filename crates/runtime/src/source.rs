@@ -2,7 +2,7 @@
 
 use std::task::Waker;
 
-use crate::{Batch, BoxError, Context, Record};
+use crate::{Batch, BoxError, Context, Record, Snapshot};
 
 /// An input of a job, shared by the subtasks that read it.
 ///
@@ -39,6 +39,12 @@ pub trait Source: Send + Sync + 'static {
         Ok(())
     }
 
+    /// Whether its readers can go back to a position that they have kept in a
+    /// [`snapshot`](SourceReader::snapshot). It is asked after `prepare`.
+    fn replay(&self) -> Replay {
+        Replay::Never
+    }
+
     /// Opens the share of one subtask. The reader wakes `waker` when it has records again after
     /// [`Poll::Pending`].
     fn reader(&self, context: &Context, waker: Waker) -> Result<Self::Reader, BoxError>;
@@ -55,8 +61,14 @@ pub trait SourceReader: 'static {
     /// a cancel. What blocks runs behind a [`Feed`](crate::Feed).
     fn poll(&mut self, batch: &mut Batch<Self::Record>, room: usize) -> Result<Poll, BoxError>;
 
-    /// Called once if the job is drained: accept no more input. A reader that holds records which cannot
-    /// be read again returns [`Poll::More`], and is polled until it has finished.
+    /// Keeps its position, which is just after the records so far, for a checkpoint. [`Source::reader`] finds
+    /// it in [`Context::restored`]. It is also called after the reader has finished or was drained.
+    fn snapshot(&mut self, _snapshot: &mut Snapshot) -> Result<(), BoxError> {
+        Ok(())
+    }
+
+    /// Called once if the job is drained or suspended: accept no more input. A reader that holds records which
+    /// cannot be read again returns [`Poll::More`], and is polled until it has finished.
     fn drain(&mut self) -> Poll {
         Poll::Finished
     }
@@ -66,6 +78,17 @@ pub trait SourceReader: 'static {
     fn split_event(&mut self) -> Option<SplitEvent> {
         None
     }
+}
+
+/// Whether a [`Source`] can give the records after a checkpoint again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Replay {
+    /// It cannot, as a socket cannot. A job with checkpoints is refused, unless it allows such sources.
+    Never,
+    /// Only if the program builds the job anew, because each record is handed over once.
+    InNewJob,
+    /// Whenever its readers are opened, as they are again when a job restarts by itself.
+    Always,
 }
 
 /// News of a split: a part of a reader's share, such as a file, with a watermark of its own.

@@ -141,7 +141,8 @@ impl<A: Record, B: Record, KindA, KindB> ConnectedStreams<A, B, KindA, KindB> {
         self,
         make: impl Fn() -> P + Send + Sync + 'static,
     ) -> DataStream<P::Out> {
-        self.transform("Co-Process", move || Process(make()))
+        self.transform("Co-Process", move || Process::new(make()))
+            .in_family_of::<P>()
             .collecting()
             .failing_on::<Either<A, B>>()
     }

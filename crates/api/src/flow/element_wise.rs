@@ -105,7 +105,7 @@ impl<T: Record, K: Kind> Flow<T, K> {
         expand: impl Fn(T, &mut Collector<U>) -> Result<(), E> + Send + Sync + 'static,
     ) -> Flow<U, K::Plain> {
         let expand = move |record, out: &mut Collector<U>| attempt(record, |it| expand(it, out));
-        self.transform("Flat Map", expand, |expand| Process(Collecting(expand, PhantomData)))
+        self.transform("Flat Map", expand, |expand| Process::new(Collecting(expand, PhantomData)))
             .doing(Task::FlatMap)
             .collecting()
             .failing_on::<T>()
@@ -229,7 +229,8 @@ impl<T: Record, K: Kind> Flow<T, K> {
         self,
         make: impl Fn() -> P + Send + Sync + 'static,
     ) -> Flow<P::Out, K::Plain> {
-        self.transform("Process", make, |make| Process(make()))
+        self.transform("Process", make, |make| Process::new(make()))
+            .in_family_of::<P>()
             .doing(Task::Process)
             .collecting()
             .failing_on::<T>()

@@ -13,6 +13,14 @@ impl<T, K> Flow<T, K> {
         self
     }
 
+    /// Takes the operator's default uid from the user's type, since only some of its kind have state.
+    pub(crate) fn in_family_of<F>(self) -> Self {
+        let path = std::any::type_name::<F>().split('<').next().unwrap_or_default();
+        self.configure("uid", |operator| {
+            operator.family = path.rsplit("::").next().unwrap_or(path).to_owned()
+        })
+    }
+
     pub(super) fn try_configure(
         &self,
         setting: &'static str,
@@ -52,7 +60,8 @@ macro_rules! operator_settings {
                 self.configure("name", |operator| operator.name = name)
             }
 
-            /// Gives the operator an identity that no other operator of the job may have.
+            /// Gives the operator an identity that no other operator of the job may have. Checkpoints keep
+            /// its state under that.
             pub fn uid(self, uid: impl Into<String>) -> Self {
                 let uid = uid.into();
                 self.configure("uid", |operator| operator.uid = Some(uid))

@@ -7,12 +7,12 @@ use std::marker::PhantomData;
 use nutkin_connectors::{CollectSink, Committed, Print};
 use nutkin_plan::{Operator, OperatorKind};
 use nutkin_runtime::Blueprint;
-use nutkin_runtime::operators::SinkOperator;
+use nutkin_runtime::operators::{SinkOperator, two_phase};
 use parking_lot::Mutex;
 
 use super::{DataStream, Flow};
 use crate::functions::{ForEach, ok};
-use crate::{BoxError, Environment, Error, JobOutput, Kind, Record, Sink};
+use crate::{BoxError, Environment, Error, JobOutput, Kind, Record, Sink, TwoPhaseSink};
 
 /// A sink that has been added to a job. It serves only to make the sink's settings.
 ///
@@ -113,7 +113,8 @@ impl<T: Record, K: Kind> Flow<T, K> {
         self.sink("Print to Std. Out", || Print::new(Display::fmt))
     }
 
-    /// Gathers the records in memory, to be taken after the job. See [`Collected`].
+    /// Gathers the records in memory, to be taken after the job. See [`Collected`]. Those of an earlier run
+    /// with the same checkpoints are not among them.
     pub fn collect(self) -> Collected<T> {
         let (make, records) = CollectSink::factory();
         Collected { sink: self.sink("Collect", make), records }
@@ -204,7 +205,12 @@ impl<T: Record, K: Kind> Flow<T, K> {
     /// # Ok::<(), nutkin::Error>(())
     /// ```
     pub fn add_sink<S: Sink<T>>(self, make: impl Fn() -> S + Send + Sync + 'static) -> DataSink {
-        self.sink("Unnamed", make)
+        DataSink(self.sink("Unnamed", make).0.in_family_of::<S>())
+    }
+
+    /// Writes each record exactly once to a [`TwoPhaseSink`], which has an example.
+    pub fn add_two_phase_sink<S: TwoPhaseSink<T>>(self, sink: S) -> DataSink {
+        DataSink(self.end_in("Unnamed", two_phase(sink)).0.in_family_of::<S>())
     }
 
     fn sink<S: Sink<T>>(
@@ -212,7 +218,10 @@ impl<T: Record, K: Kind> Flow<T, K> {
         name: &str,
         make: impl Fn() -> S + Send + Sync + 'static,
     ) -> DataSink {
-        let blueprint = Blueprint::one_input(move || SinkOperator::new(make()));
+        self.end_in(name, Blueprint::one_input(move || SinkOperator::new(make())))
+    }
+
+    pub(crate) fn end_in(self, name: &str, blueprint: Blueprint) -> DataSink {
         DataSink(DataStream::reading(self.edges, OperatorKind::Sink, name, blueprint))
     }
 }

@@ -12,7 +12,7 @@ use crate::{Destination, Kind, Record};
 /// # Writers
 ///
 /// Each takes a path or a [`Destination`]. Files come into view only when the whole job has
-/// succeeded, and existing data is replaced only if the destination says so.
+/// succeeded, or with each checkpoint, and existing data is replaced only if the destination says so.
 impl<T: Record, K: Kind> Flow<T, K> {
     /// Writes the `Display` form of each record, and a LF.
     ///
@@ -108,16 +108,15 @@ impl<T: Record, K: Kind> Flow<T, K> {
         match writer {
             Ok(writer) if writer.is_serial() => {
                 self.sort_in_one_subtask(name);
-                self.add_sink(move || writer.sink()).parallelism(1)
+                self.end_in(name, writer.into_blueprint()).parallelism(1)
             }
-            Ok(writer) => self.add_sink(move || writer.sink()),
+            Ok(writer) => self.end_in(name, writer.into_blueprint()),
             Err(problem) => {
                 let operator = name.to_owned();
                 self.edges[0].job.refuse(PlanError::InvalidSetting { operator, problem });
                 self.for_each(drop)
             }
         }
-        .name(name)
     }
 
     /// The subtasks of a `sort` emit side by side, so a single file would interleave their records.

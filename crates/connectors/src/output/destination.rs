@@ -13,8 +13,8 @@ use crate::Compression;
 /// A plain path converts to a [`file`](Self::file) if it has an extension and is not an existing
 /// folder, and otherwise to a [`folder`](Self::folder).
 ///
-/// Files come into view only when the whole job has succeeded. Existing data fails the job, unless
-/// you choose [`overwrite`](Self::overwrite) or [`append`](Self::append). A job is refused if a
+/// Files come into view only when the whole job has succeeded, or with each checkpoint. Existing data
+/// fails the job, unless you choose [`overwrite`](Self::overwrite) or [`append`](Self::append). A job is refused if a
 /// setting does not apply to its destination or format.
 ///
 /// ```

@@ -1,16 +1,17 @@
 //! The sink behind a file or a folder: it routes records to parts, and rolls those.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
 use hashlink::LruCache;
-use nutkin_runtime::operators::Sink;
+use nutkin_runtime::operators::{SinkWriter, TwoPhaseSink};
 use nutkin_runtime::{BoxError, Context, Record};
+use parking_lot::Mutex;
 
-use super::destination::{Existing, Layout, Target};
+use super::destination::{Layout, Target};
 use super::staging::{PendingFile, StagedFile, Staging};
-use super::{Shared, names, publish, unwritable};
+use super::{names, publish, roll_out, unwritable};
 use crate::Compression;
 
 /// A way to fill files.
@@ -45,13 +46,18 @@ pub(super) trait FileEncoder<T>: Send {
     fn finish(self: Box<Self>) -> Result<(), BoxError>;
 }
 
-/// What the subtasks of a sink share.
+/// A sink.
 pub(super) struct Files<T> {
+    spec: Arc<Spec<T>>,
+    /// Once the job has started.
+    staging: Mutex<Option<Arc<Staging>>>,
+}
+
+struct Spec<T> {
     target: Target,
     layout: Layout<T>,
     format: Box<dyn FileFormat<T>>,
     ending: String,
-    staging: Shared<Staging>,
 }
 
 impl<T: Record> Files<T> {
@@ -62,96 +68,84 @@ impl<T: Record> Files<T> {
     ) -> Result<Self, String> {
         let by_name = (!target.is_folder).then(|| Compression::of(&target.path));
         let ending = format.ending(layout.compression, by_name)?;
-        Ok(Self { target, layout, format: Box::new(format), ending, staging: Shared::new() })
+        let spec = Arc::new(Spec { target, layout, format: Box::new(format), ending });
+        Ok(Self { spec, staging: Mutex::default() })
     }
 
     pub(super) fn is_one_file(&self) -> bool {
-        !self.target.is_folder
+        !self.spec.target.is_folder
     }
 
+    fn staging(&self) -> Arc<Staging> {
+        self.staging.lock().clone().expect("the sink has started")
+    }
+}
+
+impl<T> Spec<T> {
     fn unwritable(&self, cause: impl Into<BoxError>) -> BoxError {
         unwritable(&self.target.path, cause)
     }
 }
 
-pub(super) struct FileSink<T> {
-    files: Arc<Files<T>>,
-    /// From `open` to `close`.
-    subtask: Option<Subtask<T>>,
-}
+impl<T: Record> TwoPhaseSink<T> for Files<T> {
+    type Transaction = PendingFile;
+    type Writer = Subtask<T>;
 
-impl<T: Record> FileSink<T> {
-    pub(super) fn new(files: Arc<Files<T>>) -> Self {
-        Self { files, subtask: None }
-    }
-
-    fn with_subtask(
-        &mut self,
-        step: impl FnOnce(&mut Subtask<T>, &Files<T>) -> Result<(), BoxError>,
-    ) -> Result<(), BoxError> {
-        let subtask = self.subtask.as_mut().expect("the sink is open");
-        step(subtask, &self.files).map_err(|error| self.files.unwritable(error))
-    }
-}
-
-impl<T: Record> Sink<T> for FileSink<T> {
-    fn open(&mut self, context: &Context) -> Result<(), BoxError> {
-        let files = &self.files;
-        if files.is_one_file() && context.parallelism() > 1 {
-            return Err(files.unwritable(
+    fn start(&self, context: &Context) -> Result<(), BoxError> {
+        let spec = &self.spec;
+        if context.checkpoint_folder().is_some() {
+            roll_out::check_target(&spec.target).map_err(|problem| spec.unwritable(problem))?;
+        }
+        if self.is_one_file() && context.parallelism() > 1 {
+            return Err(spec.unwritable(
                 "one file takes one subtask\nhelp: write to a folder, or leave the parallelism unset",
             ));
         }
-        let staging = files.staging.get(|| {
-            publish::check_vacant(&files.target)?;
-            Staging::new(&files.target).map_err(|error| files.unwritable(error))
-        })?;
-        self.subtask = Some(Subtask {
-            context: context.clone(),
+        if !context.is_restored() {
+            publish::check_vacant(&spec.target)?;
+        }
+        let mut staging = self.staging.lock();
+        // The one before a restart has the same folder.
+        *staging = None;
+        *staging = Some(Arc::new(
+            Staging::new(&spec.target, context).map_err(|error| spec.unwritable(error))?,
+        ));
+        Ok(())
+    }
+
+    fn writer(&self, context: &Context) -> Result<Subtask<T>, BoxError> {
+        let mut subtask = Subtask {
+            spec: Arc::clone(&self.spec),
+            index: context.subtask_index(),
             parts: LruCache::new_unbounded(),
             started: 0,
             finished: Vec::new(),
             partition: String::new(),
-            staging,
-        });
-        // A single file exists even if no record comes.
-        self.with_subtask(
-            |it, files| if files.is_one_file() { it.start_part(files) } else { Ok(()) },
-        )
-    }
-
-    fn write(&mut self, record: T) -> Result<(), BoxError> {
-        self.with_subtask(|subtask, files| subtask.write(record, files))
-    }
-
-    fn finish(&mut self) -> Result<(), BoxError> {
-        self.with_subtask(|subtask, _| subtask.finish())
-    }
-
-    /// The first subtask to commit publishes the files of all, so that it can take all of them back.
-    fn commit(&mut self) -> Result<(), BoxError> {
-        let Subtask { staging, context, .. } = self.subtask.as_ref().expect("the sink is open");
-        let (pending, target) = (staging.pending.lock().take(), &staging.target);
-        let refusing =
-            || Target { existing: Existing::Refuse, path: target.path.clone(), ..*target };
-        let would_replace = || {
-            target.existing == Existing::Overwrite && publish::check_vacant(&refusing()).is_err()
+            staging: self.staging(),
         };
-        if pending.is_some() && context.has_unread_files() && would_replace() {
-            let problem = "the job was drained before the end of its input files, so its result is partial and replaces nothing";
-            return Err(self.files.unwritable(problem));
+        // A single file exists even if no record comes.
+        if self.is_one_file() {
+            subtask.start_part().map_err(|error| self.spec.unwritable(error))?;
         }
-        pending.map_or(Ok(()), |files| publish::publish(staging, &files))
+        Ok(subtask)
     }
 
-    fn close(&mut self) -> Result<(), BoxError> {
-        self.subtask = None;
-        Ok(())
+    fn persist(&self, files: &[PendingFile]) -> Result<(), BoxError> {
+        self.staging().sync(files).map_err(|error| self.spec.unwritable(error))
+    }
+
+    fn commit(&self, files: Vec<PendingFile>) -> Result<(), BoxError> {
+        let staging = self.staging.lock().clone();
+        match staging.filter(|it| it.context.checkpoint_folder().is_none()) {
+            Some(staging) => publish::publish(&staging, &files),
+            None => roll_out::roll_out(&self.spec.target.path, &files),
+        }
     }
 }
 
-struct Subtask<T> {
-    context: Context,
+pub(super) struct Subtask<T> {
+    spec: Arc<Spec<T>>,
+    index: usize,
     /// The unfinished part of each partition.
     parts: LruCache<String, Part<T>>,
     started: usize,
@@ -162,16 +156,28 @@ struct Subtask<T> {
     staging: Arc<Staging>,
 }
 
+impl<T: Record> SinkWriter<T, PendingFile> for Subtask<T> {
+    fn write(&mut self, record: T) -> Result<(), BoxError> {
+        self.route(record).map_err(|error| self.spec.unwritable(error))
+    }
+
+    fn prepare(&mut self) -> Result<Vec<PendingFile>, BoxError> {
+        while let Some((_, part)) = self.parts.remove_lru() {
+            self.finish_part(part).map_err(|error| self.spec.unwritable(error))?;
+        }
+        Ok(std::mem::take(&mut self.finished))
+    }
+}
+
 struct Part<T> {
     encoder: Box<dyn FileEncoder<T>>,
-    file: StagedFile,
     names: PendingFile,
     started: Instant,
 }
 
 impl<T: Record> Subtask<T> {
-    fn write(&mut self, record: T, files: &Files<T>) -> Result<(), BoxError> {
-        let layout = &files.layout;
+    fn route(&mut self, record: T) -> Result<(), BoxError> {
+        let Spec { layout, format, .. } = &*self.spec;
         self.partition.clear();
         for push_folder in &layout.partitions {
             push_folder(&record, &mut self.partition);
@@ -185,44 +191,29 @@ impl<T: Record> Subtask<T> {
         }
         let making_way = self.parts.remove(&self.partition).or_else(|| {
             let is_full = self.parts.len()
-                >= layout.max_open_files.unwrap_or_else(|| files.format.max_open_files());
+                >= layout.max_open_files.unwrap_or_else(|| format.max_open_files());
             is_full.then(|| self.parts.remove_lru()).flatten().map(|(_, part)| part)
         });
         making_way.map_or(Ok(()), |part| self.finish_part(part))?;
-        self.start_part(files)?;
+        self.start_part()?;
         self.parts.get_mut(&self.partition).expect("it was just started").encoder.write(record)
     }
 
-    fn start_part(&mut self, files: &Files<T>) -> Result<(), BoxError> {
-        let Staging { target, run, .. } = &*self.staging;
-        let mut path = target.path.clone();
-        if target.is_folder {
-            check_length(&self.partition)?;
-            let name = names::part(run, self.context.subtask_index(), self.started, &files.ending);
-            path.extend([Path::new(&self.partition), Path::new(&name)]);
-        }
-        let names = PendingFile { staged: self.staging.new_path(), path };
-        let file = StagedFile::create(&names.staged)?;
-        let encoder = files.format.start(file.clone(), files.layout.compression)?;
-        let part = Part { encoder, file, names, started: Instant::now() };
-        self.parts.insert(self.partition.clone(), part);
+    fn start_part(&mut self) -> Result<(), BoxError> {
+        let (Spec { target, layout, format, ending }, staging) = (&*self.spec, &self.staging);
+        check_length(&self.partition)?;
+        let name = || names::part(&staging.run, self.index, self.started, ending);
+        let path =
+            if target.is_folder { Path::new(&self.partition).join(name()) } else { PathBuf::new() };
+        let names = PendingFile { staged: staging.new_path(), path };
+        let encoder = format.start(staging.create(&names.staged)?, layout.compression)?;
+        self.parts.insert(self.partition.clone(), Part { encoder, names, started: Instant::now() });
         self.started += 1;
         Ok(())
     }
 
     fn finish_part(&mut self, part: Part<T>) -> Result<(), BoxError> {
-        part.encoder.finish()?;
-        part.file.sync()?;
-        self.finished.push(part.names);
-        Ok(())
-    }
-
-    fn finish(&mut self) -> Result<(), BoxError> {
-        while let Some((_, part)) = self.parts.remove_lru() {
-            self.finish_part(part)?;
-        }
-        self.staging.pending.lock().get_or_insert_default().append(&mut self.finished);
-        Ok(())
+        part.encoder.finish().map(|()| self.finished.push(part.names))
     }
 }
 

@@ -1,7 +1,8 @@
 //! Sinks that write records in a format to a [`Destination`].
 //!
 //! A format knows nothing of where its bytes go. `streams` sends lines out as they come. `files`
-//! writes into a hidden `staging` folder, from which `publish` moves the files when the job succeeds.
+//! writes into a hidden `staging` folder, from which `publish` moves the files when the job succeeds,
+//! or `roll_out` with each checkpoint.
 
 #[cfg(feature = "csv")]
 mod csv;
@@ -14,6 +15,7 @@ mod names;
 #[cfg(feature = "parquet")]
 mod parquet;
 mod publish;
+mod roll_out;
 mod staging;
 mod streams;
 mod text_file;
@@ -21,25 +23,24 @@ mod text_file;
 use std::fmt::Display;
 use std::io;
 use std::path::Path;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
 pub use destination::Destination;
 use destination::Place;
-use files::{FileFormat, FileSink, Files};
+use files::{FileFormat, Files};
 pub(crate) use lines::Displayed;
 use lines::TextFormat;
-use nutkin_runtime::operators::Sink;
-use nutkin_runtime::{BoxError, Context, Record};
-use parking_lot::Mutex;
+use nutkin_runtime::operators::{SinkOperator, two_phase};
+use nutkin_runtime::{Blueprint, BoxError, Record};
 pub(crate) use streams::{Outlet, StreamSink};
 
-/// A format and a destination, from which each subtask makes its sink.
+/// A format and a destination, which make a sink.
 ///
 /// Each constructor refuses settings that do not fit together, with the reason.
 pub struct Writer<T>(Route<T>);
 
 enum Route<T> {
-    Files(Arc<Files<T>>),
+    Files(Files<T>),
     Stream(TextFormat<T>, Arc<Outlet>),
 }
 
@@ -97,7 +98,7 @@ impl<T: Record> Writer<T> {
         let Place::Disk(target) = to.place else {
             return Err("this format can be written only to a file or a folder".to_owned());
         };
-        Ok(Self(Route::Files(Arc::new(Files::new(target, to.layout, format)?))))
+        Ok(Self(Route::Files(Files::new(target, to.layout, format)?)))
     }
 
     /// Whether its sink must have exactly one subtask.
@@ -105,59 +106,14 @@ impl<T: Record> Writer<T> {
         matches!(&self.0, Route::Files(files) if files.is_one_file())
     }
 
-    /// The sink of one subtask.
-    pub fn sink(&self) -> WriterSink<T> {
-        WriterSink(match &self.0 {
-            Route::Files(files) => Box::new(FileSink::new(Arc::clone(files))),
-            Route::Stream(format, outlet) => {
-                Box::new(StreamSink::new(format.encoder(), Arc::clone(outlet)))
-            }
-        })
-    }
-}
-
-/// One subtask of a [`Writer`].
-pub struct WriterSink<T>(Box<dyn Sink<T>>);
-
-impl<T: Record> Sink<T> for WriterSink<T> {
-    fn open(&mut self, context: &Context) -> Result<(), BoxError> {
-        self.0.open(context)
-    }
-
-    fn write(&mut self, record: T) -> Result<(), BoxError> {
-        self.0.write(record)
-    }
-
-    fn flush(&mut self) -> Result<(), BoxError> {
-        self.0.flush()
-    }
-
-    fn finish(&mut self) -> Result<(), BoxError> {
-        self.0.finish()
-    }
-
-    fn commit(&mut self) -> Result<(), BoxError> {
-        self.0.commit()
-    }
-
-    fn close(&mut self) -> Result<(), BoxError> {
-        self.0.close()
-    }
-}
-
-/// What the first subtask of a sink opens for all, and the last one to close drops.
-struct Shared<V>(Mutex<Weak<V>>);
-
-impl<V> Shared<V> {
-    fn new() -> Self {
-        Self(Mutex::default())
-    }
-
-    fn get(&self, open: impl FnOnce() -> Result<V, BoxError>) -> Result<Arc<V>, BoxError> {
-        let mut weak = self.0.lock();
-        let value = weak.upgrade().map_or_else(|| open().map(Arc::new), Ok)?;
-        *weak = Arc::downgrade(&value);
-        Ok(value)
+    /// The sink.
+    pub fn into_blueprint(self) -> Blueprint {
+        match self.0 {
+            Route::Files(files) => two_phase(files),
+            Route::Stream(format, outlet) => Blueprint::one_input(move || {
+                SinkOperator::new(StreamSink::new(format.encoder(), Arc::clone(&outlet)))
+            }),
+        }
     }
 }
 

@@ -6,7 +6,7 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use nutkin_runtime::BoxError;
+use nutkin_runtime::{BoxError, sync_folder};
 use tempfile::TempPath;
 use walkdir::{DirEntry, WalkDir};
 
@@ -53,6 +53,15 @@ fn folder_has(file: &Path) -> io::Error {
 }
 
 pub(super) fn publish(staging: &Staging, files: &[PendingFile]) -> Result<(), BoxError> {
+    let Staging { target, context, .. } = staging;
+    let refusing = || Target { existing: Existing::Refuse, ..target.clone() };
+    if target.existing == Existing::Overwrite
+        && context.has_unread_files()
+        && check_vacant(&refusing()).is_err()
+    {
+        let problem = "the job was drained before the end of its input files, so its result is partial and replaces nothing";
+        return Err(unwritable(&target.path, problem));
+    }
     let mut commit = Commit { staging, changes: Vec::new(), lock: None };
     let published = if staging.target.is_folder {
         commit.fill_folder(files)
@@ -92,12 +101,16 @@ enum Change {
 }
 
 impl Commit<'_> {
+    fn paths_of(&self, PendingFile { staged, path }: &PendingFile) -> (PathBuf, PathBuf) {
+        (self.staging.base.join(staged), self.staging.target.path.iter().chain(path).collect())
+    }
+
     fn place_file(&mut self, file: &PendingFile) -> Result<(), BoxError> {
         check_vacant(&self.staging.target)?;
         if self.staging.target.existing != Existing::Overwrite {
             return self.add(file);
         }
-        let PendingFile { staged, path } = file;
+        let (staged, path) = &self.paths_of(file);
         path.parent().map_or(Ok(()), |folder| self.make_folder(folder))?;
         let old = fs::metadata(path).ok();
         let change = if old.is_some() { Change::Replaced } else { Change::Added };
@@ -122,14 +135,15 @@ impl Commit<'_> {
         files.iter().try_for_each(|file| self.add(file))?;
         // Old parts go last, and only into the staging folder, from which they can come back.
         for part in old {
-            let aside = self.staging.new_path();
+            let aside = self.staging.base.join(self.staging.new_path());
             fs::rename(&part, &aside).map_err(|error| unwritable(&part, error))?;
             self.changes.push((part, Change::MovedTo(aside)));
         }
         Ok(())
     }
 
-    fn add(&mut self, PendingFile { staged, path }: &PendingFile) -> Result<(), BoxError> {
+    fn add(&mut self, file: &PendingFile) -> Result<(), BoxError> {
+        let (staged, path) = &self.paths_of(file);
         path.parent().map_or(Ok(()), |folder| self.make_folder(folder))?;
         // The file system itself refuses a name that is taken, so there is no race.
         match TempPath::try_from_path(staged).and_then(|it| Ok(it.persist_noclobber(path)?)) {
@@ -156,18 +170,9 @@ impl Commit<'_> {
     /// A new name survives a power cut only once its folder is synced.
     fn sync(&self) -> Result<(), BoxError> {
         let folders: BTreeSet<_> = self.changes.iter().filter_map(|(it, _)| it.parent()).collect();
-        for folder in folders {
-            // Not every system can open or sync a folder.
-            match File::open(folder).map_or(Ok(()), |it| it.sync_all()) {
-                Err(it)
-                    if !matches!(it.kind(), ErrorKind::InvalidInput | ErrorKind::Unsupported) =>
-                {
-                    return Err(unwritable(folder, it));
-                }
-                _ => {}
-            }
-        }
-        Ok(())
+        folders
+            .into_iter()
+            .try_for_each(|it| sync_folder(it).map_err(|error| unwritable(it, error)))
     }
 
     fn remove_emptied_partitions(&self) {

@@ -2,15 +2,14 @@
 
 use std::io::{self, ErrorKind, Write};
 use std::net::{TcpStream, ToSocketAddrs};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use nutkin_runtime::operators::{ReaderGone, Sink};
 use nutkin_runtime::{BoxError, Context, Record};
 use parking_lot::Mutex;
 
-use super::Shared;
 use super::lines::LineEncoder;
 
 /// Lines are gathered up to about this size, and written under one lock.
@@ -25,8 +24,10 @@ const STOP_CHECK: Duration = Duration::from_millis(100);
 pub(crate) struct Outlet {
     /// `None` for standard output.
     address: Option<String>,
-    connection: Shared<Mutex<Connection>>,
-    was_opened: AtomicBool,
+    /// The first subtask opens it for all, and the last one to close drops it.
+    connection: Mutex<Weak<Mutex<Connection>>>,
+    /// How many starts and restarts of the job it was last opened after.
+    opened_in: AtomicU32,
 }
 
 struct Connection {
@@ -37,19 +38,23 @@ struct Connection {
 
 impl Outlet {
     pub(crate) fn new(address: Option<String>) -> Arc<Self> {
-        Arc::new(Self { address, connection: Shared::new(), was_opened: false.into() })
+        Arc::new(Self { address, connection: Mutex::default(), opened_in: 0.into() })
     }
 
-    fn open(&self) -> Result<Arc<Mutex<Connection>>, BoxError> {
-        self.connection.get(|| {
-            // The subtasks that were quicker have all given up.
-            if self.was_opened.swap(true, Ordering::Relaxed) {
-                return Err(ReaderGone.into());
-            }
-            let socket = self.address.as_deref().map(connect).transpose();
-            let socket = socket.map_err(|error| self.unwritable(error))?;
-            Ok(Mutex::new(Connection { socket, header: None }))
-        })
+    fn open(&self, start: u32) -> Result<Arc<Mutex<Connection>>, BoxError> {
+        let mut shared = self.connection.lock();
+        if let Some(connection) = shared.upgrade() {
+            return Ok(connection);
+        }
+        // The subtasks that were quicker have all given up.
+        if self.opened_in.swap(start, Ordering::Relaxed) == start {
+            return Err(ReaderGone.into());
+        }
+        let socket = self.address.as_deref().map(connect).transpose();
+        let socket = socket.map_err(|error| self.unwritable(error))?;
+        let connection = Arc::new(Mutex::new(Connection { socket, header: None }));
+        *shared = Arc::downgrade(&connection);
+        Ok(connection)
     }
 
     fn unwritable(&self, cause: impl Into<BoxError>) -> BoxError {
@@ -130,7 +135,7 @@ impl<T> StreamSink<T> {
 
 impl<T: Record> Sink<T> for StreamSink<T> {
     fn open(&mut self, context: &Context) -> Result<(), BoxError> {
-        self.open = Some((self.outlet.open()?, context.clone()));
+        self.open = Some((self.outlet.open(context.restarts() + 1)?, context.clone()));
         Ok(())
     }
 

@@ -34,7 +34,9 @@ const MAX_PAGE_BYTES: u64 = 1 << 30;
 pub(super) struct Split {
     pub(super) path: PathBuf,
     pub(super) groups: Range<usize>,
-    /// Their rows, numbered from the start of the file.
+    /// How many of their first rows have been read before.
+    pub(super) skipped: u64,
+    /// The rest of their rows, numbered from the start of the file.
     pub(super) rows: Range<u64>,
 }
 
@@ -88,15 +90,15 @@ pub(super) struct OpenSplit {
     batches: ParquetRecordBatchReader,
     /// Rows that are decoded, but not yet emitted.
     decoded: Option<RecordBatch>,
-    unread: Range<u64>,
+    pub(super) unread: Range<u64>,
 }
 
 impl OpenSplit {
     pub(super) fn new<T: DeserializeOwned>(split: Split) -> Result<Self, BoxError> {
-        let Split { path, groups, rows } = split;
+        let Split { path, groups, skipped, rows } = split;
         let (file, footer) = open(&path)?;
         let rows_now = rows_of(&path, &footer)?.get(groups.clone()).map(|it| it.iter().sum());
-        if rows_now != Some(rows.end - rows.start) {
+        if rows_now != Some(skipped + rows.end - rows.start) {
             return Err(invalid(&path, "it has changed since the job started"));
         }
         let columns = Vec::from_iter(footer.schema().fields().iter().map(|it| it.name().clone()));
@@ -117,11 +119,11 @@ impl OpenSplit {
         let file = CheckedPages { file, max_page_bytes: largest.clamp(1 << 20, MAX_PAGE_BYTES) };
         let batches = decoding(&path, || {
             let projection = ProjectionMask::roots(footer.parquet_schema(), wanted);
-            ParquetRecordBatchReaderBuilder::new_with_metadata(file, footer)
+            let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(file, footer)
                 .with_projection(projection)
                 .with_row_groups(groups.collect())
-                .with_batch_size(BATCH_ROWS)
-                .build()
+                .with_batch_size(BATCH_ROWS);
+            if skipped > 0 { builder.with_offset(skipped as usize) } else { builder }.build()
         })?;
         Ok(Self { path, columns, batches, decoded: None, unread: rows })
     }

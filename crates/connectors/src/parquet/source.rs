@@ -1,84 +1,113 @@
 //! Deals the row groups of Parquet files to subtasks.
 
+use std::collections::VecDeque;
 use std::marker::PhantomData;
-use std::ops::Range;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::task::Waker;
 
-use nutkin_runtime::{Batch, BoxError, Context, Poll, Record, Source, SourceReader, SplitEvent};
+use nutkin_runtime::{
+    Batch, BoxError, Context, Poll, Record, Replay, Snapshot, Source, SourceReader, SplitEvent,
+};
 use serde::de::DeserializeOwned;
 
 use super::file::{self, OpenSplit, Split};
-use crate::paths;
+use crate::paths::{self, InputFile};
+use crate::resume;
 use crate::sequence::SplitSequence;
+use crate::shares::{Lot, Stretch};
 
 /// Reads a Parquet file, a folder or a glob. Each subtask takes consecutive row groups, with about
 /// an equal share of the rows.
 pub struct ParquetSource<T> {
     name: PathBuf,
-    /// With the number of rows in each row group.
-    files: Vec<(PathBuf, Vec<u64>)>,
+    survey: Arc<Survey>,
     record: PhantomData<fn() -> T>,
+}
+
+#[derive(Default)]
+struct Survey {
+    files: Vec<InputFile>,
+    /// Per file, the row at which each row group starts, and the number of rows.
+    bounds: Vec<Vec<u64>>,
+}
+
+impl Survey {
+    fn of(name: &std::path::Path) -> Result<Self, BoxError> {
+        let files = paths::expand(name)?;
+        let bounds = files.iter().map(|input| {
+            if input.stamp.is_none() {
+                return Err(file::invalid(
+                    &input.path,
+                    "Parquet cannot come from a pipe or a device",
+                ));
+            }
+            let ends = file::group_rows(&input.path)?.into_iter().scan(0, |end, rows| {
+                *end += rows;
+                Some(*end)
+            });
+            Ok([0].into_iter().chain(ends).collect())
+        });
+        Ok(Self { bounds: bounds.collect::<Result<_, _>>()?, files })
+    }
+
+    /// What `stretch` has of each row group.
+    fn lots(&self, Stretch { input, range }: Stretch) -> impl Iterator<Item = Lot> {
+        let groups = self.bounds[input]
+            .windows(2)
+            .map(move |it| it[0].max(range.start)..it[1].min(range.end));
+        groups.filter(|rows| !rows.is_empty()).map(move |range| Lot {
+            length: range.end - range.start,
+            stretch: Stretch { input, range },
+            is_divisible: false,
+        })
+    }
+
+    fn split(&self, Stretch { input, range }: Stretch) -> Split {
+        let bounds = &self.bounds[input];
+        let groups = bounds.partition_point(|&it| it <= range.start) - 1
+            ..bounds.partition_point(|&it| it < range.end);
+        Split {
+            path: self.files[input].path.clone(),
+            skipped: range.start - bounds[groups.start],
+            groups,
+            rows: range,
+        }
+    }
 }
 
 impl<T> ParquetSource<T> {
     /// Reads the files that `name` means when the job starts.
     pub fn new(name: PathBuf) -> Self {
-        Self { name, files: Vec::new(), record: PhantomData }
+        Self { name, survey: Arc::default(), record: PhantomData }
     }
 
     /// The number of rows that its files have now, if they can be read.
     pub fn rows(&self) -> Option<u64> {
-        total_rows(&self.survey().ok()?)
+        Survey::of(&self.name)
+            .ok()?
+            .bounds
+            .iter()
+            .try_fold(0u64, |sum, it| sum.checked_add(*it.last()?))
     }
-
-    fn survey(&self) -> Result<Vec<(PathBuf, Vec<u64>)>, BoxError> {
-        let files = paths::expand(&self.name)?.into_iter();
-        let survey = files.map(|input| match input.size {
-            Some(_) => file::group_rows(&input.path).map(|rows| (input.path, rows)),
-            None => Err(file::invalid(&input.path, "Parquet cannot come from a pipe or a device")),
-        });
-        survey.collect()
-    }
-
-    /// The row groups whose middle row is in `share`, when the rows of all files are numbered together.
-    fn splits(&self, share: Range<u64>) -> Vec<Split> {
-        let (mut splits, mut earlier_files) = (Vec::new(), 0);
-        for (path, groups) in &self.files {
-            let (mut split, mut start) = (None, 0);
-            for (group, &rows) in groups.iter().enumerate() {
-                if rows > 0 && share.contains(&(earlier_files + start + rows / 2)) {
-                    let first = || Split { path: path.clone(), groups: group..0, rows: start..0 };
-                    let split = split.get_or_insert_with(first);
-                    (split.groups.end, split.rows.end) = (group + 1, start + rows);
-                }
-                start += rows;
-            }
-            splits.extend(split);
-            earlier_files += start;
-        }
-        splits
-    }
-}
-
-fn total_rows(files: &[(PathBuf, Vec<u64>)]) -> Option<u64> {
-    files.iter().flat_map(|(_, groups)| groups).try_fold(0u64, |sum, &rows| sum.checked_add(rows))
 }
 
 impl<T: Record + DeserializeOwned> Source for ParquetSource<T> {
     type Reader = ParquetReader<T>;
 
     fn prepare(&mut self) -> Result<(), BoxError> {
-        self.files = self.survey()?;
-        Ok(())
+        Survey::of(&self.name).map(|survey| self.survey = Arc::new(survey))
+    }
+
+    fn replay(&self) -> Replay {
+        Replay::Always
     }
 
     fn reader(&self, context: &Context, _: Waker) -> Result<Self::Reader, BoxError> {
-        let total = total_rows(&self.files)
-            .ok_or_else(|| file::invalid(&self.name, "its files claim too many rows"))?;
-        let splits = self.splits(crate::share_of(total, context));
+        let (unread, new) = resume::restore(&self.survey.files, false, context)?;
         Ok(ParquetReader {
-            splits: splits.into_iter(),
+            survey: Arc::clone(&self.survey),
+            waiting: unread.deal(new, |stretch| self.survey.lots(stretch), context),
             current: None,
             sequence: SplitSequence::default(),
             context: context.clone(),
@@ -89,8 +118,10 @@ impl<T: Record + DeserializeOwned> Source for ParquetSource<T> {
 
 /// Reads one subtask's splits, one after another.
 pub struct ParquetReader<T> {
-    splits: std::vec::IntoIter<Split>,
-    current: Option<OpenSplit>,
+    survey: Arc<Survey>,
+    waiting: VecDeque<Stretch>,
+    /// With the number of its file.
+    current: Option<(usize, OpenSplit)>,
     sequence: SplitSequence,
     context: Context,
     record: PhantomData<fn() -> T>,
@@ -100,15 +131,24 @@ impl<T: Record + DeserializeOwned> SourceReader for ParquetReader<T> {
     type Record = T;
 
     fn poll(&mut self, batch: &mut Batch<T>, room: usize) -> Result<Poll, BoxError> {
-        if let Some(split) = &mut self.current
+        if let Some((_, split)) = &mut self.current
             && split.read(batch, room, &self.context)?
         {
             return Ok(Poll::More);
         }
-        let Some(next) = self.splits.next() else { return Ok(Poll::Finished) };
-        self.current = Some(OpenSplit::new::<T>(next)?);
-        self.sequence.begin_next(self.splits.len() > 0);
+        let Some(next) = self.waiting.pop_front() else { return Ok(Poll::Finished) };
+        self.current = Some((next.input, OpenSplit::new::<T>(self.survey.split(next))?));
+        self.sequence.begin_next(!self.waiting.is_empty());
         Ok(Poll::More)
+    }
+
+    fn snapshot(&mut self, snapshot: &mut Snapshot) -> Result<(), BoxError> {
+        let current = self
+            .current
+            .iter()
+            .map(|(input, split)| Stretch { input: *input, range: split.unread.clone() });
+        let unread = current.filter(|it| !it.range.is_empty()).chain(self.waiting.iter().cloned());
+        resume::keep(&self.survey.files, unread, snapshot)
     }
 
     fn drain(&mut self) -> Poll {

@@ -19,7 +19,18 @@ pub(super) fn not_utf8(byte: u8) -> String {
 #[derive(Default)]
 pub(super) struct LineCounter {
     pub(super) lines: u64,
-    after_cr: bool,
+    pub(super) after_cr: bool,
+}
+
+impl std::io::Write for LineCounter {
+    fn write(&mut self, text: &[u8]) -> std::io::Result<usize> {
+        self.add(text);
+        Ok(text.len())
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        Ok(())
+    }
 }
 
 impl LineCounter {
@@ -55,6 +66,10 @@ impl Cutter {
 
     pub(super) fn lines_cut(&self) -> u64 {
         self.lines_cut
+    }
+
+    pub(super) fn unparsed(&self) -> [&[u8]; 2] {
+        [self.text[self.at..].as_bytes(), &self.invalid]
     }
 
     pub(super) fn needs_block(&self) -> bool {

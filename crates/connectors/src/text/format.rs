@@ -57,6 +57,9 @@ pub trait Parser: Send + 'static {
 
     /// How many lines of the split come before the record that is next, or that has a flaw.
     fn lines(&mut self) -> u64;
+
+    /// The rest of the block, from the start of a record. Decoding may have changed all but its CRs and LFs.
+    fn unparsed(&self) -> [&[u8]; 2];
 }
 
 /// What keeps the rest of a split from being read, whatever the policy for bad records.
@@ -165,5 +168,9 @@ impl Parser for LineParser {
 
     fn lines(&mut self) -> u64 {
         self.cutter.lines_cut()
+    }
+
+    fn unparsed(&self) -> [&[u8]; 2] {
+        self.cutter.unparsed()
     }
 }

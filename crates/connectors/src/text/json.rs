@@ -53,6 +53,10 @@ impl<T: DeserializeOwned + Record> Parser for JsonParser<T> {
     fn lines(&mut self) -> u64 {
         self.0.lines_cut()
     }
+
+    fn unparsed(&self) -> [&[u8]; 2] {
+        self.0.unparsed()
+    }
 }
 
 #[cold]

@@ -12,6 +12,7 @@ mod framing;
 #[cfg(feature = "json")]
 mod json;
 mod line;
+mod open_split;
 mod source;
 mod split;
 mod supply;

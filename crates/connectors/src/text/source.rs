@@ -1,40 +1,42 @@
-//! The source that reads a [`TextInput`], and says where it is flawed.
+//! The source that reads a [`TextInput`].
 
 use std::collections::VecDeque;
-use std::io;
-use std::path::PathBuf;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::task::Waker;
 
-use either::Either;
-use nutkin_runtime::{Batch, BoxError, Context, Feed, Poll, Source, SourceReader, SplitEvent};
+use nutkin_runtime::{
+    Batch, BoxError, Context, Feed, Poll, Replay, Snapshot, Source, SourceReader, SplitEvent,
+};
 
-use super::format::{Flaw, Format, Locator, Parser, Site};
+use super::format::Format;
+use super::open_split::OpenSplit;
 use super::split::{self, Split};
-use super::supply::{Piece, Supply};
-use super::watch::Watcher;
+use super::supply::Supply;
+use super::watch::{Look, Watcher};
 use super::{Decoding, Origin, TextInput};
 use crate::paths::{self, InputFile};
+use crate::resume;
 use crate::sequence::SplitSequence;
+use crate::shares::Stretch;
 
 /// Reads a [`TextInput`] in the format `F`. Each subtask takes an equal share of the bytes of all the files.
 pub struct TextSource<F> {
     input: TextInput,
     format: Arc<F>,
-    files: Vec<InputFile>,
+    files: Arc<Vec<InputFile>>,
 }
 
 impl<F> TextSource<F> {
     /// Reads `input`. Its paths are looked at when the job starts.
     pub fn new(input: TextInput, format: F) -> Self {
-        Self { input, format: Arc::new(format), files: Vec::new() }
+        Self { input, format: Arc::new(format), files: Arc::default() }
     }
 
     /// The size of its files now, if all of them have one.
     pub fn bytes(&self) -> Option<u64> {
         let Origin::Paths(names) = &self.input.origin else { return None };
         let files = names.iter().map(|name| paths::expand(name).ok());
-        files.map(|files| files?.iter().map(|file| file.size).sum::<Option<u64>>()).sum()
+        files.map(|files| files?.iter().map(InputFile::size).sum::<Option<u64>>()).sum()
     }
 
     /// Its name in plans, if only one subtask can read it.
@@ -55,7 +57,7 @@ impl<F: Format> Source for TextSource<F> {
         match &self.input.origin {
             Origin::Paths(names) => {
                 for name in names {
-                    self.files.extend(paths::expand(name)?);
+                    Arc::make_mut(&mut self.files).extend(paths::expand(name)?);
                 }
             }
             Origin::Watched(folder, _) => {
@@ -66,42 +68,54 @@ impl<F: Format> Source for TextSource<F> {
         Ok(())
     }
 
-    fn reader(&self, context: &Context, waker: Waker) -> Result<TextReader<F>, BoxError> {
-        let total = self.files.iter().filter_map(|file| file.size).sum();
-        let is_its_turn = |index| index % context.parallelism() == context.subtask_index();
-        let mut splits = VecDeque::from(split::splits(
-            &self.files,
-            crate::share_of(total, context),
-            is_its_turn,
-        ));
-        let mut watcher = None;
-        match self.input.origin.clone() {
-            Origin::Paths(_) => {}
-            Origin::Watched(folder, interval) => {
-                watcher =
-                    Some(Feed::start(waker.clone(), move || Ok(Watcher::new(folder, interval)))?);
-            }
-            Origin::Stdin => splits.push_back(Split::Stdin),
-            Origin::Socket(address) => splits.push_back(Split::Socket(address)),
+    fn replay(&self) -> Replay {
+        let is_on_disk = matches!(self.input.origin, Origin::Paths(_) | Origin::Watched(..));
+        if is_on_disk && self.files.iter().all(|it| it.stamp.is_some()) {
+            Replay::Always
+        } else {
+            Replay::Never
         }
-        Ok(TextReader {
-            splits,
-            watcher,
+    }
+
+    fn reader(&self, context: &Context, waker: Waker) -> Result<TextReader<F>, BoxError> {
+        let mut reader = TextReader {
+            files: Arc::clone(&self.files),
+            waiting: VecDeque::new(),
+            watcher: None,
             current: None,
+            is_drained: false,
             sequence: SplitSequence::default(),
             format: Arc::clone(&self.format),
             decoding: self.input.decoding,
             context: context.clone(),
             waker,
-        })
+        };
+        match self.input.origin.clone() {
+            Origin::Paths(_) => {
+                let (unread, new) = resume::restore(&self.files, false, context)?;
+                reader.waiting =
+                    unread.deal(new, |it| [split::lot(&self.files[it.input], it)], context);
+            }
+            Origin::Watched(folder, interval) => {
+                let (watcher, look) = Watcher::resume(folder, interval, context)?;
+                reader.watcher = Some(Feed::start(reader.waker.clone(), move || Ok(watcher))?);
+                reader.follow(look);
+            }
+            Origin::Stdin => reader.open(Split::Stdin, None)?,
+            Origin::Socket(address) => reader.open(Split::Socket(address), None)?,
+        }
+        Ok(reader)
     }
 }
 
 /// Reads one subtask's splits, one after another.
 pub struct TextReader<F: Format> {
-    splits: VecDeque<Split>,
-    watcher: Option<Feed<Vec<PathBuf>>>,
-    current: Option<OpenSplit<F::Parser>>,
+    files: Arc<Vec<InputFile>>,
+    waiting: VecDeque<Stretch>,
+    watcher: Option<Feed<Option<Look>>>,
+    /// With its stretch, if it is of a file.
+    current: Option<(OpenSplit<F::Parser>, Option<Stretch>)>,
+    is_drained: bool,
     sequence: SplitSequence,
     format: Arc<F>,
     decoding: Decoding,
@@ -110,19 +124,37 @@ pub struct TextReader<F: Format> {
 }
 
 impl<F: Format> TextReader<F> {
+    fn open(&mut self, split: Split, stretch: Option<Stretch>) -> Result<(), BoxError> {
+        let (name, supply) = Supply::open(split, &self.format, self.decoding, &self.waker)?;
+        self.current = Some((OpenSplit::new(name, supply), stretch));
+        self.sequence.begin_next(!self.waiting.is_empty());
+        Ok(())
+    }
+
+    fn follow(&mut self, look: Look) {
+        (self.files, self.waiting) = (Arc::new(look.taken), look.unread.into());
+    }
+
     fn open_next(&mut self) -> Result<Poll, BoxError> {
-        if let Some(split) = self.splits.pop_front() {
-            let (name, supply) = Supply::open(split, &self.format, self.decoding, &self.waker)?;
-            self.current = Some(OpenSplit { name, supply, reading: None });
-            self.sequence.begin_next(!self.splits.is_empty());
-            return Ok(Poll::More);
+        if let Some(next) = self.waiting.pop_front_if(|_| !self.is_drained) {
+            return self
+                .open(Split::of(&self.files[next.input], next.range.clone()), Some(next))
+                .map(|()| Poll::More);
         }
         let (Some(watcher), mut found) = (&mut self.watcher, Batch::default()) else {
             return Ok(Poll::Finished);
         };
         let poll = watcher.poll(&mut found, 1)?;
-        self.splits.extend(found.pop().into_iter().flatten().filter_map(Split::whole));
+        found.pop().flatten().into_iter().for_each(|look| self.follow(look));
         Ok(poll)
+    }
+
+    fn unread(&self) -> impl Iterator<Item = Stretch> {
+        let current = self.current.iter().filter_map(|(split, stretch)| {
+            let Stretch { input, range } = stretch.clone()?;
+            Some(Stretch { input, range: split.position().unwrap_or(range.start)..range.end })
+        });
+        current.filter(|it| !it.range.is_empty()).chain(self.waiting.iter().cloned())
     }
 }
 
@@ -130,7 +162,7 @@ impl<F: Format> SourceReader for TextReader<F> {
     type Record = F::Record;
 
     fn poll(&mut self, batch: &mut Batch<F::Record>, room: usize) -> Result<Poll, BoxError> {
-        let Some(split) = &mut self.current else { return self.open_next() };
+        let Some((split, _)) = &mut self.current else { return self.open_next() };
         match split
             .poll(batch, room, &self.context)
             .map_err(|flaw| split.explain(flaw, self.decoding))?
@@ -143,78 +175,21 @@ impl<F: Format> SourceReader for TextReader<F> {
         }
     }
 
+    fn snapshot(&mut self, snapshot: &mut Snapshot) -> Result<(), BoxError> {
+        resume::keep(&self.files, self.unread(), snapshot)
+    }
+
     fn drain(&mut self) -> Poll {
-        let is_in_a_file =
-            self.current.as_ref().is_some_and(|it| matches!(it.supply, Supply::File(_)));
-        if self.watcher.take().is_none() && (is_in_a_file || self.splits.iter().any(Split::is_file))
+        if self.watcher.take().is_none()
+            && self.unread().any(|it| self.files[it.input].stamp.is_some())
         {
             self.context.leave_files_unread();
         }
-        self.splits.clear();
-        self.current.as_mut().map_or(Poll::Finished, |split| split.supply.drain())
+        self.is_drained = true;
+        self.current.as_mut().map_or(Poll::Finished, |(split, _)| split.supply.drain())
     }
 
     fn split_event(&mut self) -> Option<SplitEvent> {
         self.sequence.next_event()
-    }
-}
-
-struct OpenSplit<P> {
-    name: PathBuf,
-    supply: Supply<P>,
-    /// Once its header has been read.
-    reading: Option<(P, Site)>,
-}
-
-impl<P: Parser> OpenSplit<P> {
-    fn poll(
-        &mut self,
-        batch: &mut Batch<P::Record>,
-        room: usize,
-        context: &Context,
-    ) -> Result<Poll, Flaw> {
-        if self.reading.as_ref().is_none_or(|(parser, _)| parser.needs_block()) {
-            match (self.supply.next()?, &mut self.reading) {
-                (Either::Left(Piece::Block(block)), Some((parser, site))) => {
-                    parser.load(block, site)
-                }
-                (Either::Left(Piece::Head(parser, start, lines)), reading) => {
-                    let lines_before = lines.map_or_else(OnceLock::new, |lines| Some(lines).into());
-                    let locator =
-                        Arc::new(Locator { path: self.name.clone(), start, lines_before });
-                    *reading = Some((
-                        parser,
-                        Site { context: context.clone(), locator, is_at_start: start == 0 },
-                    ));
-                    return Ok(Poll::More);
-                }
-                (Either::Left(Piece::Block(_)), None) => unreachable!("the head comes first"),
-                (Either::Right(poll), _) => return Ok(poll),
-            }
-        }
-        self.reading.iter_mut().try_for_each(|(parser, site)| parser.parse(batch, room, site))?;
-        Ok(Poll::More)
-    }
-
-    #[cold]
-    fn explain(&mut self, flaw: Flaw, decoding: Decoding) -> BoxError {
-        let problem = match flaw {
-            Flaw::Io(error) => return paths::unreadable(&self.name, &error),
-            Flaw::Rejected(error) => return error,
-            Flaw::Invalid(problem) => problem,
-            Flaw::OpenQuote => {
-                "a quote in this row is never closed, or its field is too long".to_owned()
-            }
-            Flaw::TooLong => format!(
-                "the line is longer than the limit of {} bytes\n\
-                 help: raise the limit with `TextInput::max_line_bytes`",
-                decoding.max_line_bytes,
-            ),
-        };
-        let place = match &mut self.reading {
-            Some((parser, site)) => site.locator.describe(parser.lines()),
-            None => self.name.display().to_string(),
-        };
-        io::Error::new(io::ErrorKind::InvalidData, format!("{place}: {problem}")).into()
     }
 }

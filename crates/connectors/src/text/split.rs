@@ -8,9 +8,7 @@ use std::path::PathBuf;
 use super::framing::{Framing, Quoting};
 use crate::Compression;
 use crate::paths::InputFile;
-
-/// Stands for the end of a file, which is not always where its size says: see `/proc`.
-const END: u64 = u64::MAX;
+use crate::shares::{END, Lot, Stretch};
 
 /// A part of the input that one subtask reads.
 pub(super) enum Split {
@@ -19,7 +17,8 @@ pub(super) enum Split {
         path: PathBuf,
         bytes: Range<u64>,
     },
-    Compressed(PathBuf, Compression),
+    /// From this byte after the header on, once it is decompressed.
+    Compressed(PathBuf, Compression, u64),
     /// All of a pipe or a device.
     Pipe(PathBuf),
     Stdin,
@@ -27,45 +26,24 @@ pub(super) enum Split {
 }
 
 impl Split {
-    /// These bytes of a file. A compressed one goes whole to whoever has its first byte.
-    fn of(path: PathBuf, bytes: Range<u64>) -> Option<Self> {
+    pub(super) fn of(file: &InputFile, bytes: Range<u64>) -> Self {
+        let path = file.path.clone();
         match Compression::of(&path) {
-            Some(compression) => (bytes.start == 0).then_some(Self::Compressed(path, compression)),
-            None => Some(Self::File { path, bytes }),
+            _ if file.stamp.is_none() => Self::Pipe(path),
+            Some(compression) => Self::Compressed(path, compression, bytes.start),
+            None => Self::File { path, bytes },
         }
-    }
-
-    pub(super) fn is_file(&self) -> bool {
-        matches!(self, Self::File { .. } | Self::Compressed(..))
-    }
-
-    pub(super) fn whole(path: PathBuf) -> Option<Self> {
-        Self::of(path, 0..END)
     }
 }
 
-/// The splits of the subtask whose share of the bytes of all the `files` is `share`.
-///
-/// Files without a size have no place among the bytes. It reads those for whose index `is_its_turn`.
-pub(super) fn splits(
-    files: &[InputFile],
-    share: Range<u64>,
-    is_its_turn: impl Fn(usize) -> bool,
-) -> Vec<Split> {
-    let mut file_end = 0;
-    let split_of = |(index, file): (usize, &InputFile)| {
-        let path = || file.path.clone();
-        let Some(size) = file.size else {
-            return is_its_turn(index).then(|| Split::Pipe(path()));
-        };
-        let file_start = file_end;
-        file_end += size;
-        let [start, end] =
-            [share.start, share.end].map(|at| at.clamp(file_start, file_end) - file_start);
-        let bytes = start..if end == size { END } else { end };
-        (start < end || size == 0 && is_its_turn(index)).then(|| Split::of(path(), bytes))?
+pub(super) fn lot(file: &InputFile, stretch: Stretch) -> Lot {
+    let (size, is_divisible) = (file.size().unwrap_or(0), Compression::of(&file.path).is_none());
+    let length = if is_divisible {
+        stretch.range.end.min(size).saturating_sub(stretch.range.start)
+    } else {
+        size
     };
-    files.iter().enumerate().filter_map(split_of).collect()
+    Lot { stretch, length, is_divisible }
 }
 
 /// The records of a file that start in `bytes`, and the byte at which the first one does. None starts

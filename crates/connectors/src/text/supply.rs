@@ -1,7 +1,7 @@
 //! Opens a split, and gives its header and then its blocks.
 
 use std::fs::File;
-use std::io::{self, BufReader, Read, Seek};
+use std::io::{self, BufRead, BufReader, Read, Seek};
 use std::net::{Shutdown, TcpStream};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
@@ -13,6 +13,7 @@ use nutkin_runtime::{Batch, BoxError, Feed, Poll, SourceReader};
 
 use super::Decoding;
 use super::blocks::Blocks;
+use super::cutter::LineCounter;
 use super::format::{Flaw, Format};
 use super::split::{self, Split};
 
@@ -55,11 +56,11 @@ impl<P: Send + 'static> Supply<P> {
                 let pieces = pieces(of_range(&*format, &path, &bytes, decoding));
                 return Ok((path, Self::File(Box::new(pieces))));
             }
-            Split::Compressed(path, compression) => {
+            Split::Compressed(path, compression, from) => {
                 let file = File::open(&path).and_then(|file| compression.decoder(file));
                 return Ok((
                     path,
-                    Self::File(Box::new(pieces(of_stream(&*format, file, decoding)))),
+                    Self::File(Box::new(pieces(of_stream(&*format, file, from, decoding)))),
                 ));
             }
             Split::Pipe(path) => (path.clone(), Box::new(|| Ok(Box::new(File::open(path)?)))),
@@ -81,7 +82,7 @@ impl<P: Send + 'static> Supply<P> {
             }
         };
         // It is opened on the other thread too: opening a pipe blocks until it has a writer.
-        let read = move || Ok(pieces(of_stream(&*format, open(), decoding)).map(Ok));
+        let read = move || Ok(pieces(of_stream(&*format, open(), 0, decoding)).map(Ok));
         Ok((name, Self::Blocking(Feed::start(waker.clone(), read)?, connection)))
     }
 
@@ -118,14 +119,25 @@ fn pieces<P, R: Read>(opened: Opened<P, R>) -> impl Iterator<Item = Next<P>> {
 fn of_stream<F: Format>(
     format: &F,
     input: io::Result<Box<dyn Read>>,
+    from: u64,
     decoding: Decoding,
 ) -> Opened<F::Parser, BufReader<Box<dyn Read>>> {
     let mut input = BufReader::new(input.map_err(Flaw::Io)?);
     let head = format.open(&mut input, decoding)?;
+    let (start, lines) = skip(&mut input, from).map_err(Flaw::Io)?;
     Ok((
-        Piece::Head(head.parser, 0, Some(head.lines)),
+        Piece::Head(head.parser, start, Some(head.lines + lines)),
         Blocks::new(input, head.framing, decoding.max_line_bytes),
     ))
+}
+
+/// Passes over some whole lines, and the LF of a CRLF that is cut. Gives the bytes and the lines of that.
+fn skip(input: &mut impl BufRead, bytes: u64) -> io::Result<(u64, u64)> {
+    let mut counter = LineCounter::default();
+    io::copy(&mut input.take(bytes), &mut counter)?;
+    let has_lf = counter.after_cr && input.fill_buf()?.starts_with(b"\n");
+    input.consume(usize::from(has_lf));
+    Ok((bytes + u64::from(has_lf), counter.lines))
 }
 
 fn of_range<F: Format>(

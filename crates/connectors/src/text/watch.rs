@@ -2,18 +2,28 @@
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
+use std::fs::Metadata;
 use std::io::ErrorKind;
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
-use nutkin_runtime::BoxError;
+use nutkin_runtime::{BoxError, Context};
 
-use crate::paths;
+use crate::paths::{self, InputFile};
+use crate::resume;
+use crate::shares::{END, Stretch};
 
 /// The longest that a look blocks its thread, which ends only between two of them.
 const LONGEST_SLEEP: Duration = Duration::from_millis(500);
 
-/// Gives the files that have become ready since the last call, which may be none, in the order of their paths.
+/// All the files that have been taken and are still there, in the order of their paths, and those that are new.
+#[derive(Default)]
+pub(super) struct Look {
+    pub(super) taken: Vec<InputFile>,
+    pub(super) unread: Vec<Stretch>,
+}
+
+/// Gives a look if files have become ready since the last call.
 pub(super) struct Watcher {
     folder: PathBuf,
     interval: Duration,
@@ -33,6 +43,21 @@ struct Identity {
     created: Option<SystemTime>,
 }
 
+impl Identity {
+    #[allow(unused_variables, reason = "it depends on the system")]
+    fn of(path: &std::path::Path, metadata: &Metadata) -> Self {
+        #[cfg(unix)]
+        use std::os::unix::fs::MetadataExt;
+        Self {
+            #[cfg(unix)]
+            inode: (metadata.dev(), metadata.ino()),
+            #[cfg(not(unix))]
+            path: path.to_owned(),
+            created: metadata.created().ok(),
+        }
+    }
+}
+
 struct Known {
     path: PathBuf,
     size: u64,
@@ -41,13 +66,37 @@ struct Known {
 }
 
 impl Watcher {
-    pub(super) fn new(folder: PathBuf, interval: Duration) -> Self {
+    /// A watcher that has taken the files which the job's checkpoint knows, and what is unread of those.
+    pub(super) fn resume(
+        folder: PathBuf,
+        interval: Duration,
+        context: &Context,
+    ) -> Result<(Self, Look), BoxError> {
         let interval = interval.max(Duration::from_millis(1));
-        Self { folder, interval, left_to_sleep: Duration::ZERO, known: HashMap::new() }
+        let mut watcher =
+            Self { folder, interval, left_to_sleep: Duration::ZERO, known: HashMap::new() };
+        let listed = if context.is_restored() { watcher.list()? } else { Vec::new() };
+        let files = Vec::from_iter(
+            listed.iter().map(|(path, metadata)| InputFile::new(path.clone(), metadata)),
+        );
+        let (unread, new) = resume::restore(&files, true, context)?;
+        let new_before = |index| new.partition_point(|it| it.input < index);
+        let mut look = Look::default();
+        for (index, (file, (path, metadata))) in files.into_iter().zip(listed).enumerate() {
+            if new_before(index) == new_before(index + 1) {
+                let (identity, size, modified) =
+                    (Identity::of(&path, &metadata), metadata.len(), metadata.modified().ok());
+                watcher.known.insert(identity, Known { path, size, modified, is_taken: true });
+                look.taken.push(file);
+            }
+        }
+        let unread = unread.0.into_iter().flat_map(|it| it.1);
+        look.unread
+            .extend(unread.map(|it| Stretch { input: it.input - new_before(it.input), ..it }));
+        Ok((watcher, look))
     }
 
-    fn look(&mut self) -> Result<Vec<PathBuf>, BoxError> {
-        let (mut ready, mut known) = (Vec::new(), HashMap::new());
+    fn list(&self) -> Result<Vec<(PathBuf, Metadata)>, BoxError> {
         let mut files = Vec::new();
         for file in paths::visible_files(&self.folder) {
             match file {
@@ -57,17 +106,13 @@ impl Watcher {
             }
         }
         files.sort_unstable_by(|a, b| a.0.cmp(&b.0));
-        for (path, metadata) in files {
-            let identity = Identity {
-                #[cfg(unix)]
-                inode: (
-                    std::os::unix::fs::MetadataExt::dev(&metadata),
-                    std::os::unix::fs::MetadataExt::ino(&metadata),
-                ),
-                #[cfg(not(unix))]
-                path: path.clone(),
-                created: metadata.created().ok(),
-            };
+        Ok(files)
+    }
+
+    fn look(&mut self) -> Result<Option<Look>, BoxError> {
+        let (mut taken, mut unread, mut known) = (Vec::new(), Vec::new(), HashMap::new());
+        for (path, metadata) in self.list()? {
+            let identity = Identity::of(&path, &metadata);
             let (size, modified, before) =
                 (metadata.len(), metadata.modified().ok(), self.known.get(&identity));
             let is_steady = before.is_some_and(|it| (it.size, it.modified) == (size, modified));
@@ -83,12 +128,17 @@ impl Watcher {
             // An empty file has mostly just been created.
             let is_taken = is_steady && size > 0;
             if let Entry::Vacant(unseen) = known.entry(identity) {
-                ready.extend((is_taken && !was_taken).then(|| path.clone()));
+                unread.extend(
+                    (is_taken && !was_taken)
+                        .then_some(Stretch { input: taken.len(), range: 0..END }),
+                );
+                taken.extend(is_taken.then(|| (path.clone(), metadata)));
                 unseen.insert(Known { path, size, modified, is_taken });
             }
         }
         self.known = known;
-        Ok(ready)
+        let taken = taken.into_iter().map(|(path, metadata)| InputFile::new(path, &metadata));
+        Ok((!unread.is_empty()).then(|| Look { taken: taken.collect(), unread }))
     }
 }
 
@@ -97,14 +147,14 @@ fn is_not_found(error: &BoxError) -> bool {
 }
 
 impl Iterator for Watcher {
-    type Item = Result<Vec<PathBuf>, BoxError>;
+    type Item = Result<Option<Look>, BoxError>;
 
     fn next(&mut self) -> Option<Self::Item> {
         let sleep = self.left_to_sleep.min(LONGEST_SLEEP);
         std::thread::sleep(sleep);
         self.left_to_sleep -= sleep;
         if !self.left_to_sleep.is_zero() {
-            return Some(Ok(Vec::new()));
+            return Some(Ok(None));
         }
         self.left_to_sleep = self.interval;
         Some(self.look())

@@ -44,11 +44,20 @@ pub enum Signal {
     Progress(Progress),
     /// All that the sources emitted before it has passed.
     Marker,
+    /// All that came before it is in a checkpoint, and nothing that comes after it.
+    Barrier,
+    /// Nothing follows in this run, but the input has not ended. It is the barrier of the last checkpoint.
+    Suspend,
     /// The input has ended, and the job had not failed by then.
     End,
 }
 
 impl Signal {
+    /// Whether operators keep their state for a checkpoint when it has passed.
+    pub(crate) fn takes_snapshot(self) -> bool {
+        matches!(self, Self::Barrier | Self::Suspend | Self::End)
+    }
+
     /// Whether it says something about the records before it, and so must not overtake them.
     pub(crate) fn follows_records(self) -> bool {
         matches!(self, Self::Watermark(_) | Self::Idle(_) | Self::Split(_) | Self::Progress(_))
@@ -71,6 +80,20 @@ pub struct Progress {
 }
 
 impl Context {
+    /// Sends a barrier or a last signal down the chain, and hands in the snapshots that it causes.
+    pub(crate) fn pass_barrier(
+        &self,
+        signal: Signal,
+        pass: impl FnOnce(Signal) -> Result<(), Halt>,
+    ) -> Result<(), Halt> {
+        pass(signal)?;
+        self.job
+            .coordinator
+            .iter()
+            .for_each(|it| it.hand_in(self.thread, signal != Signal::Barrier));
+        Ok(())
+    }
+
     pub(crate) fn progress(&self, split: u64, is_quiet: bool) -> Signal {
         let (origin, at) = ((self.thread, split), self.processing_time());
         Signal::Progress(Progress { split, origin, at, is_quiet, is_scattered: false })
@@ -94,6 +117,11 @@ pub(crate) trait Consumer<T> {
 pub(crate) trait Head {
     /// Moves at most one batch down the chain. After [`Poll::Pending`] it has moved none.
     fn step(&mut self) -> Result<Poll, Halt>;
+
+    /// After [`Poll::Finished`]: whether it has only stopped for this run.
+    fn is_suspended(&self) -> bool {
+        false
+    }
 
     fn signal(&mut self, signal: Signal) -> Result<(), Halt>;
 }

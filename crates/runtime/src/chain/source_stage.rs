@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Instant;
 
 use super::{Head, Output, Signal};
+use crate::job::Ending;
 use crate::time::{NEVER, millis};
 use crate::{Context, Halt, Poll, SourceReader, SplitEvent, Timestamp};
 
@@ -18,6 +19,9 @@ pub(crate) struct SourceStage<R: SourceReader> {
     splits: Option<Splits>,
     /// Whether it reads an input of the job, and has not been told to stop.
     may_drain: bool,
+    is_suspended: bool,
+    /// How many barriers it has sent.
+    barriers: u64,
 }
 
 struct Splits {
@@ -37,7 +41,15 @@ impl<R: SourceReader> SourceStage<R> {
             tell_quiet_at: Timestamp::MIN,
         };
         let may_drain = context.stream_node().kind.is_source();
-        Self { reader, may_drain, splits: context.timing().emits_splits.then(splits), context, out }
+        Self {
+            reader,
+            may_drain,
+            is_suspended: false,
+            barriers: 0,
+            splits: context.timing().emits_splits.then(splits),
+            context,
+            out,
+        }
     }
 
     fn tell(&mut self, event: SplitEvent) -> Result<(), Halt> {
@@ -61,6 +73,8 @@ impl<R: SourceReader> SourceStage<R> {
             splits.tell_quiet_at = Timestamp::MIN;
         }
         match poll {
+            // Closing its splits would let the watermark go on.
+            Poll::Finished if self.is_suspended => return Ok(poll),
             Poll::Finished => {
                 let mut open = splits.open.iter();
                 open.try_for_each(|&split| out.signal(Signal::Split(SplitEvent::Close(split))))?;
@@ -84,14 +98,24 @@ impl<R: SourceReader> SourceStage<R> {
 
 impl<R: SourceReader> Head for SourceStage<R> {
     fn step(&mut self) -> Result<Poll, Halt> {
-        while let Some(event) = self.context.guard(|| Ok(self.reader.split_event()))? {
-            self.tell(event)?;
+        // It is read first, so that a barrier that was asked for before the end goes out before it.
+        let ending = self.context.job.ending();
+        if self.context.job.coordinator.as_ref().is_some_and(|it| it.barriers() > self.barriers) {
+            self.barriers += 1;
+            let context = self.context.clone();
+            return context
+                .pass_barrier(Signal::Barrier, |it| self.signal(it))
+                .map(|()| Poll::More);
         }
-        let Self { reader, context, out, may_drain, .. } = self;
+        if let Some(event) = self.context.guard(|| Ok(self.reader.split_event()))? {
+            return self.tell(event).map(|()| Poll::More);
+        }
+        let ending = ending.filter(|_| std::mem::take(&mut self.may_drain));
+        self.is_suspended |= ending == Some(Ending::Suspend);
+        let Self { reader, context, out, .. } = self;
         out.begin(Instant::now());
         let poll = context.guard(|| {
-            let must_drain = context.job.is_draining() && std::mem::take(may_drain);
-            if must_drain && reader.drain() == Poll::Finished {
+            if ending.is_some() && reader.drain() == Poll::Finished {
                 return Ok(Poll::Finished);
             }
             let poll = reader.poll(&mut out.pending, out.limit)?;
@@ -110,7 +134,16 @@ impl<R: SourceReader> Head for SourceStage<R> {
         self.tell_progress(records, if poll == Poll::Pending { Poll::More } else { poll })
     }
 
+    fn is_suspended(&self) -> bool {
+        self.is_suspended
+    }
+
     fn signal(&mut self, signal: Signal) -> Result<(), Halt> {
-        self.out.signal(signal)
+        self.out.signal(signal)?;
+        if signal.takes_snapshot() {
+            self.context.take_snapshot(|it| self.reader.snapshot(it))
+        } else {
+            Ok(())
+        }
     }
 }

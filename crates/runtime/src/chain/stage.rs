@@ -10,11 +10,13 @@ use crate::error::catch_panic;
 use crate::job::Activity;
 use crate::metrics::StateGauge;
 use crate::time::{NO_TIME, millis};
-use crate::{Batch, BoxError, Context, Halt, Record, StateMeter, Timestamp};
+use crate::{Batch, BoxError, Context, Halt, Record, Snapshot, StateMeter, Timestamp};
+
+const WATERMARK: &str = "(watermark)";
 
 /// One subtask's instance of an operator. One thread owns it, so it needs no locks.
 ///
-/// Its life is `open`, any number of `process`, `observe` and `flush`, `finish` if the input ends before the
+/// Its life is `open`, any number of `process`, `observe`, `flush` and `snapshot`, `finish` if the input ends before the
 /// job stops, and `close`.
 pub trait Operator<In>: 'static {
     /// What it emits.
@@ -27,7 +29,10 @@ pub trait Operator<In>: 'static {
     /// Whether it passes the signals that it observes on by itself, behind the records that came before.
     const DELAYS_SIGNALS: bool = false;
 
-    /// Called before any record.
+    /// Whether its watermark is a part of its state, and so must not go back after a restore.
+    const KEEPS_WATERMARK: bool = false;
+
+    /// Called before any record. It is the place to restore state.
     fn open(&mut self, _context: &Context) -> Result<(), BoxError> {
         Ok(())
     }
@@ -42,6 +47,11 @@ pub trait Operator<In>: 'static {
 
     /// Called before the subtask waits for input, and every flush interval while it is busy.
     fn flush(&mut self) -> Result<(), BoxError> {
+        Ok(())
+    }
+
+    /// Keeps its state for a checkpoint, after a barrier has passed and after `finish`.
+    fn snapshot(&mut self, _snapshot: &mut Snapshot) -> Result<(), BoxError> {
         Ok(())
     }
 
@@ -68,6 +78,8 @@ pub(crate) struct Stage<In, O: Operator<In>> {
     room: usize,
     timing: Timing,
     gauge: StateGauge,
+    /// Whether it has yet to act on a restored watermark.
+    is_catching_up: bool,
     out: Output<O::Out>,
 }
 
@@ -81,14 +93,21 @@ impl<In: Record, O: Operator<In>> Stage<In, O> {
             room: pace.limit(),
             timing,
             gauge: StateGauge::default(),
+            is_catching_up: false,
             pace,
             out,
         };
-        if timing.is_own_split {
-            // Or a subtask that never gets any input would never say that it is quiet.
+        // Or a subtask that never gets any input would never say that it is quiet, nor fire restored timers.
+        if timing.is_own_split || stage.context.is_restored() {
             stage.context.wake_at(Timestamp::MIN);
         }
         stage.context.guard(|| Ok(stage.operator.open(&stage.context)?))?;
+        if O::KEEPS_WATERMARK
+            && timing.reads_time
+            && let Some(highest) = stage.context.restored_by_all(WATERMARK)?.into_iter().max()
+        {
+            (stage.out.watermark, stage.is_catching_up) = (highest, true);
+        }
         Ok(stage)
     }
 
@@ -155,7 +174,19 @@ impl<In: Record, O: Operator<In>> Consumer<In> for Stage<In, O> {
         let start = Instant::now();
         let caller = self.context.turn_to(Activity::Busy(self.context.node), start);
         self.out.begin(start);
-        catch_panic(|| self.obey(signal, start)).map_err(|halt| self.context.report(halt))?;
+        let is_old = matches!(signal, Signal::Watermark(it) if O::KEEPS_WATERMARK && it <= self.out.watermark);
+        let catches_up = signal == Signal::Tick && std::mem::take(&mut self.is_catching_up);
+        let signals = [
+            (!is_old).then_some(signal),
+            catches_up.then_some(Signal::Watermark(self.out.watermark)),
+        ];
+        catch_panic(|| {
+            signals.into_iter().flatten().try_for_each(|signal| self.obey(signal, start))
+        })
+        .map_err(|halt| self.context.report(halt))?;
+        if signal.takes_snapshot() {
+            self.snapshot()?;
+        }
         self.context.counters().records_out.add(self.out.take_sent() as u64);
         self.context.turn_to(caller, Instant::now());
         Ok(())
@@ -163,10 +194,22 @@ impl<In: Record, O: Operator<In>> Consumer<In> for Stage<In, O> {
 }
 
 impl<In: Record, O: Operator<In>> Stage<In, O> {
+    fn snapshot(&mut self) -> Result<(), Halt> {
+        // When time has ended all has fired, so a later run that has more input starts time anew.
+        let watermark =
+            Some(self.out.watermark).filter(|it| ![Timestamp::MIN, Timestamp::MAX].contains(it));
+        self.context.take_snapshot(|snapshot| {
+            self.operator.snapshot(snapshot)?;
+            if O::KEEPS_WATERMARK { snapshot.hint(WATERMARK, watermark) } else { Ok(()) }
+        })
+    }
+
     fn obey(&mut self, signal: Signal, now: Instant) -> Result<(), Halt> {
         let Self { operator, context, out, timing, gauge, .. } = self;
         match signal {
-            Signal::Flush | Signal::Pause => operator.flush()?,
+            Signal::Flush | Signal::Pause | Signal::Barrier | Signal::Suspend => {
+                operator.flush()?
+            }
             Signal::Watermark(watermark) if !timing.assigns_time => {
                 out.watermark = watermark;
                 context.counters().watermark.store(watermark);
@@ -193,7 +236,7 @@ impl<In: Record, O: Operator<In>> Stage<In, O> {
             _ if O::DELAYS_SIGNALS && signal.follows_records() => false,
             Signal::Watermark(_) | Signal::Idle(_) => timing.emits_time && !timing.assigns_time,
             Signal::Split(_) | Signal::Progress(_) => timing.emits_splits && !timing.is_own_split,
-            Signal::Flush | Signal::Pause | Signal::Tick | Signal::Marker | Signal::End => true,
+            _ => true,
         };
         if goes_on { out.signal(signal) } else { out.send_pending() }
     }

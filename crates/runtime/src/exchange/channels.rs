@@ -207,7 +207,10 @@ impl<T: Record> Channels<T> {
 
     /// Sends the lane's batch, even if it is empty, and `signal` behind it.
     fn send_before(&mut self, channel: usize, signal: Option<Signal>) -> Result<(), Halt> {
-        self.transport.wait_for_credit()?;
+        self.transport.wait_for_credit().map(|()| self.post(channel, signal))
+    }
+
+    fn post(&mut self, channel: usize, signal: Option<Signal>) {
         for receipt in self.transport.receipts() {
             self.room = receipt.room.min(self.capacity);
             self.lanes[receipt.channel].limit = receipt.room.min(self.share);
@@ -223,12 +226,17 @@ impl<T: Record> Channels<T> {
             records => records.max(self.share),
         };
         self.transport.send(channel, parcel, signal, amount);
-        Ok(())
     }
 
     /// Sends `signal` to every channel, behind the records so far.
     pub(super) fn signal(&mut self, signal: Signal) -> Result<(), Halt> {
         (0..self.count()).try_for_each(|channel| self.send_before(channel, Some(signal)))
+    }
+
+    /// Sends a barrier without waiting for credit. There is only one at a time.
+    pub(super) fn barrier(&mut self) {
+        (0..self.count()).for_each(|channel| self.post(channel, Some(Signal::Barrier)));
+        self.transport.ring();
     }
 
     pub(super) fn room(&self) -> usize {
@@ -239,8 +247,8 @@ impl<T: Record> Channels<T> {
         self.send_partial().map(|()| self.transport.ring())
     }
 
-    pub(super) fn end(&mut self) -> Result<(), Halt> {
-        self.send_partial().map(|()| self.transport.end())
+    pub(super) fn end(&mut self, is_suspended: bool) -> Result<(), Halt> {
+        self.send_partial().map(|()| self.transport.end(is_suspended))
     }
 
     fn send_partial(&mut self) -> Result<(), Halt> {

@@ -4,6 +4,7 @@ use crossbeam_channel::Receiver;
 use nutkin_plan::{EdgeId, ShipStrategy, StreamEdge, StreamGraph};
 
 use super::Mail;
+use super::alignment::Aligner;
 use crate::chain::{Head, Inlet, Signal};
 use crate::time::Valve;
 use crate::{Context, Halt, Poll, SplitEvent, Timestamp};
@@ -16,12 +17,14 @@ pub(crate) fn first_sender(graph: &StreamGraph, edge: EdgeId) -> usize {
 
 /// The head of a chain that reads from other chains.
 pub(crate) struct Inbox {
-    mail: Receiver<Mail>,
+    mail: Aligner,
     inlet: Box<dyn Inlet>,
     context: Context,
     /// Each with its first sender.
     edges: Vec<(usize, StreamEdge)>,
     open_channels: usize,
+    /// Whether a channel has closed without the end of its input.
+    is_suspended: bool,
     /// How many channels have brought the marker.
     markers: usize,
     /// The channels with timestamps. The others have no say in the watermark.
@@ -76,8 +79,17 @@ impl Inbox {
         let splits = (timing.assigns_time || timing.emits_splits && !timing.is_own_split)
             .then(|| Splits { current: vec![0; senders], told: 0 });
         let open_channels = channels.len();
-        let mut inbox =
-            Self { mail, inlet, context, edges, open_channels, markers: 0, watermarks, splits };
+        let mut inbox = Self {
+            mail: Aligner::new(mail),
+            inlet,
+            context,
+            edges,
+            open_channels,
+            is_suspended: false,
+            markers: 0,
+            watermarks,
+            splits,
+        };
         channels.retain(|&from| inbox.splits_of(from).is_some());
         channels.iter().try_for_each(|&from| inbox.tell(SplitEvent::Open(from as u64)))?;
         if channels.first().is_some_and(|&first| first != 0) {
@@ -117,6 +129,10 @@ impl Inbox {
             (Signal::Watermark(Timestamp::MAX), Some(_)) => self.end_time(from),
             (Signal::Watermark(watermark), Some(channel)) => channel.watermark = watermark,
             (Signal::Idle(is_idle), Some(channel)) => channel.is_idle = is_idle,
+            (Signal::Barrier, _) => {
+                self.mail.bar(from);
+                return Ok(());
+            }
             (Signal::Marker, _) => return self.merge_marker(),
             _ => return self.relay_splits(from, signal),
         }
@@ -149,8 +165,12 @@ impl Inbox {
         self.inlet.signal(signal)
     }
 
-    fn close(&mut self, from: usize) -> Result<(), Halt> {
+    fn close(&mut self, from: usize, is_suspended: bool) -> Result<(), Halt> {
         self.open_channels -= 1;
+        if is_suspended {
+            self.is_suspended = true;
+            return Ok(());
+        }
         if let Some(split) = self.splits_of(from).map(|splits| splits.current(from)) {
             self.tell(SplitEvent::Close(split))?;
         }
@@ -172,8 +192,8 @@ impl Inbox {
 
 impl Head for Inbox {
     fn step(&mut self) -> Result<Poll, Halt> {
-        match self.mail.try_recv() {
-            Ok(Mail::Records { from, mut parcel, signal, loan }) => {
+        match self.mail.next() {
+            Some(Mail::Records { from, mut parcel, signal, loan }) => {
                 self.turn_to(from)?;
                 let room = self.inlet.deliver(self.edge_of(from).side, &mut *parcel)?;
                 if let Some(signal) = signal {
@@ -181,10 +201,17 @@ impl Head for Inbox {
                 }
                 loan.repay(parcel, room);
             }
-            Ok(Mail::End { from }) => self.close(from)?,
-            Err(_) => return Ok(Poll::Pending),
+            Some(Mail::End { from, is_suspended }) => self.close(from, is_suspended)?,
+            None => return Ok(Poll::Pending),
+        }
+        if self.mail.release_if_aligned(self.open_channels) {
+            self.context.pass_barrier(Signal::Barrier, |signal| self.inlet.signal(signal))?;
         }
         Ok(if self.open_channels == 0 { Poll::Finished } else { Poll::More })
+    }
+
+    fn is_suspended(&self) -> bool {
+        self.is_suspended
     }
 
     fn signal(&mut self, signal: Signal) -> Result<(), Halt> {

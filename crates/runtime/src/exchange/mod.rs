@@ -3,6 +3,7 @@
 //! A [`ChannelSelector`] routes each record to one of a sender's [`Channels`], which gather
 //! batches. The transport carries a batch to the receiver's inbox, and the empty buffer back.
 
+mod alignment;
 mod channels;
 mod inbox;
 mod partitioner;

@@ -110,7 +110,11 @@ impl<T: Record> Consumer<T> for Writer<T> {
         match signal {
             Signal::Flush | Signal::Pause => self.channels.flush(),
             Signal::Tick => Ok(()),
-            Signal::End => self.channels.end(),
+            Signal::Barrier => {
+                self.channels.barrier();
+                Ok(())
+            }
+            Signal::End | Signal::Suspend => self.channels.end(signal == Signal::Suspend),
             _ => self.channels.signal(signal),
         }
     }

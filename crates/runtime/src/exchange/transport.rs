@@ -24,7 +24,14 @@ pub(crate) enum Mail {
     /// Records, perhaps none, and perhaps a signal that follows them.
     Records { from: usize, parcel: Parcel, signal: Option<Signal>, loan: Loan },
     /// One channel has ended. A sender that fails sends none: it stops the job.
-    End { from: usize },
+    End { from: usize, is_suspended: bool },
+}
+
+impl Mail {
+    pub(super) fn from(&self) -> usize {
+        let (Self::Records { from, .. } | Self::End { from, .. }) = self;
+        *from
+    }
 }
 
 /// Where the senders of all edges reach one subtask.
@@ -184,9 +191,9 @@ impl Transport {
         self.unrung_amount = 0;
     }
 
-    pub(super) fn end(&self) {
+    pub(super) fn end(&self, is_suspended: bool) {
         for address in self.addresses() {
-            address.post(Mail::End { from: self.outlet.from });
+            address.post(Mail::End { from: self.outlet.from, is_suspended });
             address.doorbell.wake_by_ref();
         }
     }

@@ -20,6 +20,10 @@ pub(super) struct Conduit<T> {
 struct State<T> {
     records: VecDeque<T>,
     capacity: usize,
+    /// How many records the reader has had.
+    taken: u64,
+    /// How many it has left behind.
+    dropped: u64,
     /// The reader, while it waits.
     reader: Option<Waker>,
     is_closed: bool,
@@ -35,6 +39,8 @@ impl<T> Conduit<T> {
         let state = State {
             records: VecDeque::new(),
             capacity: capacity.max(1),
+            taken: 0,
+            dropped: 0,
             reader: None,
             is_closed: false,
             failure: None,
@@ -91,6 +97,16 @@ impl<T> Conduit<T> {
         self.state.lock().is_closed
     }
 
+    pub(super) fn taken(&self) -> u64 {
+        self.state.lock().taken
+    }
+
+    /// How many records have been added.
+    pub(super) fn accepted(&self) -> u64 {
+        let state = self.state.lock();
+        state.taken + state.records.len() as u64 + state.dropped
+    }
+
     pub(super) fn set_capacity(&self, capacity: usize) {
         if std::mem::replace(&mut self.state.lock().capacity, capacity) < capacity {
             self.has_room.notify(usize::MAX);
@@ -118,6 +134,7 @@ impl<T> Conduit<T> {
         } else {
             into.extend(state.records.drain(..room));
         }
+        state.taken += into.len() as u64;
         drop(state);
         if was_full {
             self.has_room.notify(usize::MAX);
@@ -132,7 +149,9 @@ pub(super) struct Reader<T>(pub(super) Arc<Conduit<T>>);
 impl<T> Drop for Reader<T> {
     fn drop(&mut self) {
         self.0.close(None);
-        let unread = std::mem::take(&mut self.0.state.lock().records);
-        drop(unread);
+        let mut state = self.0.state.lock();
+        let unread = std::mem::take(&mut state.records);
+        state.dropped = unread.len() as u64;
+        drop((state, unread));
     }
 }

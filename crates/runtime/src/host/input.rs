@@ -2,14 +2,19 @@
 
 use std::collections::VecDeque;
 use std::fmt;
+use std::ops::ControlFlow::{Break, Continue};
 use std::sync::Arc;
 use std::sync::mpsc::{SendError, TrySendError};
 use std::task::Waker;
 
+use event_listener::Listener;
 use parking_lot::Mutex;
 
 use super::conduit::{Conduit, Reader};
-use crate::{Batch, BoxError, Context, Poll, Record, Source, SourceReader};
+use super::ledger::Ledger;
+use crate::{
+    Batch, BoxError, Context, Error, Poll, Record, Replay, Snapshot, Source, SourceReader,
+};
 
 /// Pushes records into a job, from any thread or async task. Clones push into the same input.
 ///
@@ -31,6 +36,7 @@ use crate::{Batch, BoxError, Context, Poll, Record, Source, SourceReader};
 /// ```
 pub struct PushInput<T> {
     conduit: Arc<Conduit<T>>,
+    ledger: Arc<Ledger>,
     /// Shared by the clones alone.
     _ender: Arc<Ender<T>>,
 }
@@ -48,8 +54,10 @@ impl<T: Record> PushInput<T> {
     #[doc(hidden)]
     pub fn new(capacity: usize) -> (Self, PushSource<T>) {
         let conduit = Conduit::new(capacity);
-        let source = PushSource(Mutex::new(Some(Reader(Arc::clone(&conduit)))));
-        (Self { _ender: Arc::new(Ender(Arc::clone(&conduit))), conduit }, source)
+        let ledger = Arc::default();
+        let source =
+            PushSource(Mutex::new(Some(Reader(Arc::clone(&conduit)))), Arc::clone(&ledger));
+        (Self { _ender: Arc::new(Ender(Arc::clone(&conduit))), conduit, ledger }, source)
     }
 
     /// Pushes a record, unless the input is full.
@@ -121,6 +129,47 @@ impl<T: Record> PushInput<T> {
         self.conduit.is_closed()
     }
 
+    /// How many of the input's records are in a complete checkpoint, counted from the first run of the job.
+    /// Those will never be lost, and must not be pushed again. It is 0 until the job has opened the input.
+    pub fn durable(&self) -> u64 {
+        self.ledger.durable()
+    }
+
+    /// Asks for a checkpoint, waits until the records that were accepted before this call are in one, and gives
+    /// [`durable`](Self::durable). Before the first push, that is where to go on from. Start the job first.
+    ///
+    /// ```
+    /// # use nutkin_runtime::{BoxError, PushInput};
+    /// fn feed(orders: &PushInput<u64>, journal: &[u64]) -> Result<(), BoxError> {
+    ///     let done = orders.wait_until_durable()? as usize;
+    ///     orders.send_batch(journal[done..].to_vec())?;
+    ///     Ok(assert_eq!(orders.wait_until_durable()?, journal.len() as u64))
+    /// }
+    /// ```
+    ///
+    /// # Errors
+    /// If the job has no checkpoints, or fails or is cancelled first.
+    pub fn wait_until_durable(&self) -> Result<u64, Error> {
+        let accepted = self.conduit.accepted();
+        loop {
+            match self.ledger.check(accepted) {
+                Break(outcome) => return outcome,
+                Continue(news) => news.wait(),
+            }
+        }
+    }
+
+    /// Like [`wait_until_durable`](Self::wait_until_durable), without blocking the executor.
+    pub async fn wait_until_durable_async(&self) -> Result<u64, Error> {
+        let accepted = self.conduit.accepted();
+        loop {
+            match self.ledger.check(accepted) {
+                Break(outcome) => return outcome,
+                Continue(news) => news.await,
+            }
+        }
+    }
+
     #[inline]
     fn send_or_keep(&self, record: T) -> Result<Option<T>, SendError<T>> {
         match self.try_send(record) {
@@ -148,7 +197,11 @@ impl<T: Record> PushInput<T> {
 
 impl<T> Clone for PushInput<T> {
     fn clone(&self) -> Self {
-        Self { conduit: Arc::clone(&self.conduit), _ender: Arc::clone(&self._ender) }
+        Self {
+            conduit: Arc::clone(&self.conduit),
+            ledger: Arc::clone(&self.ledger),
+            _ender: Arc::clone(&self._ender),
+        }
     }
 }
 
@@ -167,16 +220,28 @@ impl<T> fmt::Debug for PushInput<T> {
 }
 
 /// The source of a [`PushInput`], for one subtask.
-pub struct PushSource<T>(Mutex<Option<Reader<T>>>);
+pub struct PushSource<T>(Mutex<Option<Reader<T>>>, Arc<Ledger>);
+
+/// A job drops its sources after its last checkpoint.
+impl<T> Drop for PushSource<T> {
+    fn drop(&mut self) {
+        self.1.close();
+    }
+}
 
 /// Reads a [`PushInput`].
-pub struct PushReader<T>(Reader<T>, Waker);
+pub struct PushReader<T>(Reader<T>, Waker, Arc<Ledger>);
 
 impl<T: Record> Source for PushSource<T> {
     type Reader = PushReader<T>;
 
-    fn reader(&self, _: &Context, waker: Waker) -> Result<PushReader<T>, BoxError> {
-        Ok(PushReader(self.0.lock().take().ok_or("this source can be read only once")?, waker))
+    fn replay(&self) -> Replay {
+        Replay::InNewJob
+    }
+
+    fn reader(&self, context: &Context, waker: Waker) -> Result<PushReader<T>, BoxError> {
+        let reader = self.0.lock().take().ok_or("this source can be read only once")?;
+        self.1.open(context).map(|()| PushReader(reader, waker, Arc::clone(&self.1)))
     }
 }
 
@@ -185,6 +250,10 @@ impl<T: Record> SourceReader for PushReader<T> {
 
     fn poll(&mut self, batch: &mut Batch<T>, room: usize) -> Result<Poll, BoxError> {
         self.0.0.take(&mut batch.records, room, &self.1)
+    }
+
+    fn snapshot(&mut self, snapshot: &mut Snapshot) -> Result<(), BoxError> {
+        self.2.snapshot(self.0.0.taken(), snapshot)
     }
 
     fn drain(&mut self) -> Poll {

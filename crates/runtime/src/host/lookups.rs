@@ -247,7 +247,7 @@ where
     fn observe(&mut self, signal: Signal, out: &mut Output<U>) -> Result<(), Halt> {
         let timing = out.context().timing();
         match signal {
-            Signal::Marker => return self.finish(out),
+            Signal::Marker | Signal::Barrier | Signal::Suspend => return self.finish(out),
             Signal::Split(_) | Signal::Progress(_) if !timing.emits_splits => {}
             _ if signal.follows_records() => self.signals.push_back((self.records, signal)),
             _ => {}

@@ -3,6 +3,7 @@
 mod conduit;
 mod feed;
 mod input;
+mod ledger;
 mod lookups;
 mod output;
 

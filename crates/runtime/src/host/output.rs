@@ -11,7 +11,9 @@ use std::time::{Duration, Instant};
 
 use super::conduit::{Conduit, Reader};
 use crate::job::{Activity, Doorbell};
-use crate::{Batch, Blueprint, BoxError, Context, Error, Halt, Operator, Output, Poll, Record};
+use crate::{
+    Batch, Blueprint, BoxError, Context, Error, Halt, Operator, Output, Poll, Record, Signal,
+};
 
 /// Its sinks wait while this many records are unread. Each may add a batch to fewer.
 const CAPACITY: usize = 1024;
@@ -19,7 +21,7 @@ const CAPACITY: usize = 1024;
 /// The records of a stream, as its job emits them. It is a blocking iterator, and
 /// [`into_async`](Self::into_async) makes it an async stream.
 ///
-/// It ends when the stream is complete. If the job fails or is cancelled before that, or never runs,
+/// It ends when the stream is complete, or the job is suspended. If the job fails or is cancelled before that, or never runs,
 /// the last item is the error. While it is not read, the job is held back. Dropping it stops its sink
 /// quietly, as [`ReaderGone`](crate::operators::ReaderGone) does.
 ///
@@ -196,10 +198,11 @@ struct Shared<T> {
     sink: Arc<OnceLock<Context>>,
 }
 
-/// The job has ended before its sink was made, or was never started.
+/// The job has ended before its sink was made or made again, or was never started.
 impl<T> Drop for Shared<T> {
     fn drop(&mut self) {
-        self.conduit.close(Some(Error::NotCollected.into()));
+        let error = self.sink.get().and_then(|it| it.job.error());
+        self.conduit.close(Some(error.unwrap_or(Error::NotCollected).into()));
     }
 }
 
@@ -214,6 +217,10 @@ impl<T: Record> Operator<T> for OutputSink<T> {
 
     fn open(&mut self, context: &Context) -> Result<(), BoxError> {
         self.shared.sink.get_or_init(|| context.clone());
+        // No record flows until all have opened.
+        if context.restarts() > 0 {
+            self.shared.finished.store(0, SeqCst);
+        }
         if self.shared.conduit.is_closed() {
             context.job.reader_gone(context.node);
         }
@@ -237,20 +244,34 @@ impl<T: Record> Operator<T> for OutputSink<T> {
         Ok(())
     }
 
-    fn finish(&mut self, _: &mut Output<Infallible>) -> Result<(), Halt> {
-        self.has_finished = true;
-        if self.shared.finished.fetch_add(1, SeqCst) + 1 == self.context.parallelism() {
-            self.shared.conduit.close(None);
+    fn observe(&mut self, signal: Signal, _: &mut Output<Infallible>) -> Result<(), Halt> {
+        if signal == Signal::Suspend {
+            self.end();
         }
         Ok(())
     }
 
+    fn finish(&mut self, _: &mut Output<Infallible>) -> Result<(), Halt> {
+        self.end();
+        Ok(())
+    }
+
     fn close(&mut self) -> Result<(), BoxError> {
-        if !self.has_finished {
-            self.shared
-                .conduit
-                .close(Some(self.context.job.error().unwrap_or(Error::NotCollected).into()));
+        if !self.has_finished
+            && let Some(error) = self.context.job.error()
+            && !self.context.job.will_restart()
+        {
+            self.shared.conduit.close(Some(error.into()));
         }
         Ok(())
+    }
+}
+
+impl<T> OutputSink<T> {
+    fn end(&mut self) {
+        self.has_finished = true;
+        if self.shared.finished.fetch_add(1, SeqCst) + 1 == self.context.parallelism() {
+            self.shared.conduit.close(None);
+        }
     }
 }

@@ -1,11 +1,13 @@
 //! A running job, from outside.
 
 use std::fmt;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::Job;
-use crate::{Error, JobMetrics, JobResult};
+use super::{Ending, Job};
+use crate::checkpoint::Coordinator;
+use crate::{Checkpoint, Error, JobMetrics, JobResult};
 
 /// Where a job is in its life.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
@@ -23,6 +25,12 @@ pub enum JobStatus {
     Cancelled,
     /// It has ended with an error.
     Failed,
+    /// It was told to [`suspend`](JobHandle::suspend), and is on its way to its last checkpoint.
+    Suspending,
+    /// It has stopped at a checkpoint, from which it can go on.
+    Suspended,
+    /// It has failed, and will go on from its latest checkpoint after a delay.
+    Restarting,
 }
 
 /// A job that has started. Threads can share the handle, so that one waits and another cancels.
@@ -90,7 +98,43 @@ impl JobHandle {
     /// Ends the job's input, and returns at once. Sources stop reading, each record that they have
     /// accepted is processed, windows and timers fire, sinks commit, and the job succeeds.
     pub fn drain(&self) {
-        self.job.drain();
+        self.job.begin_to_end(Ending::Drain);
+    }
+
+    /// Stops the job at a last checkpoint, and returns at once. Each record that its sources have accepted is
+    /// processed and sinks commit, but no window or timer fires for it, and no `finish` is called.
+    /// [`wait`](Self::wait) then gives a result that [`is_suspended`](JobResult::is_suspended).
+    ///
+    /// ```
+    /// # use nutkin_runtime::{Error, JobHandle};
+    /// fn stop_for_an_upgrade(job: JobHandle) -> Result<(), Error> {
+    ///     job.suspend()?;
+    ///     job.savepoint("before-the-upgrade.savepoint")?;
+    ///     job.wait().map(drop)
+    /// }
+    /// ```
+    ///
+    /// # Errors
+    /// If the job has no checkpoints. It then runs on.
+    pub fn suspend(&self) -> Result<(), Error> {
+        self.coordinator().map(|_| self.job.begin_to_end(Ending::Suspend))
+    }
+
+    /// Takes a checkpoint now, and waits until it is complete and its sinks have committed. A job that is
+    /// ending, or has succeeded, gives its last. [`Checkpoint`] has an example.
+    pub fn checkpoint(&self) -> Result<Checkpoint, Error> {
+        self.coordinator()?.checkpoint(&self.job)
+    }
+
+    /// Takes a [`checkpoint`](Self::checkpoint), and copies it to a new file that is yours to keep, move and
+    /// [start from](crate::Checkpoints::start_from). If that fails, the job runs on.
+    /// [`suspend`](Self::suspend) has an example.
+    pub fn savepoint(&self, path: impl AsRef<Path>) -> Result<Checkpoint, Error> {
+        self.coordinator()?.savepoint(&self.job, path.as_ref())
+    }
+
+    fn coordinator(&self) -> Result<&Coordinator, Error> {
+        self.job.coordinator.as_ref().ok_or_else(Error::without_checkpoints)
     }
 
     /// For a harness, which has cued a marker in every source: waits until it has passed everywhere.

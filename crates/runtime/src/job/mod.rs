@@ -1,6 +1,7 @@
 //! Starts a job, and sees it to its end.
 
 mod handle;
+mod restart;
 mod schedule;
 mod state;
 mod subtask;
@@ -14,11 +15,12 @@ use crossbeam_channel::Receiver;
 use nutkin_plan::{ExchangeMode, JobGraph};
 
 pub use handle::{JobHandle, JobStatus};
-pub(crate) use state::{Commit, Job};
+pub(crate) use state::{Commit, Ending, Job};
 use subtask::{Subtask, Wiring};
 pub(crate) use threads::run_on_cached_thread;
 pub(crate) use worker::{Activity, Doorbell};
 
+use crate::checkpoint::Supervisor;
 use crate::{Blueprint, Config, Error, Failure};
 
 /// The most subtasks in a job. Each is a thread.
@@ -54,17 +56,30 @@ pub fn launch(
         prepared.map_err(|cause| Failure::of(graph.stream_graph(), id, None, cause))?;
     }
 
-    let job = Arc::new(Job::new(name, graph, config, subtasks));
+    let supervise = |settings| Supervisor::new(settings, graph.stream_graph(), &blueprints);
+    let (supervisor, coordinator) = config.checkpoints.take().map(supervise).transpose()?.unzip();
+    let job = Arc::new(Job::new(name, graph, config, subtasks, coordinator));
     job.config.clock.attach(&job);
+    let handle = JobHandle::new(Arc::clone(&job));
+    match supervisor {
+        None => start_subtasks(&job, blueprints.into()),
+        Some(supervisor) => {
+            run_on_cached_thread(Box::new(move || supervisor.run(&job, blueprints.into())))
+                .map_err(|cause| Error::checkpoint(std::io::ErrorKind::Other, cause))?
+        }
+    }
+    Ok(handle)
+}
+
+pub(crate) fn start_subtasks(job: &Arc<Job>, blueprints: Arc<[Blueprint]>) {
     let (queue, unstarted) = crossbeam_channel::unbounded();
-    for subtask in Wiring::subtasks(&job, blueprints) {
+    for subtask in Wiring::subtasks(job, blueprints) {
         queue.send(subtask).expect("the receiver is alive");
     }
     let starter = Arc::new(Starter { unstarted, thread_is_coming: false.into() });
     if !starter.call_thread() {
         starter.run_subtasks();
     }
-    Ok(JobHandle::new(job))
 }
 
 fn channel_count(job: &JobGraph) -> usize {

@@ -7,16 +7,19 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use crossbeam_utils::CachePadded;
+use crossbeam_utils::atomic::AtomicCell;
 use event_listener::Event;
 use nutkin_plan::{JobGraph, NodeId};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use super::JobStatus;
+use super::restart::Failures;
 use super::schedule::Schedule;
 use super::worker::Worker;
 use crate::accumulator::Accumulators;
 use crate::bad_records::Places;
 use crate::chain::Signal;
+use crate::checkpoint::Coordinator;
 use crate::metrics::Counters;
 use crate::storage::{Budget, Reservation};
 use crate::{Config, Context, Error, Halt};
@@ -29,11 +32,18 @@ pub(crate) trait Commit: Send {
 /// Its name, its records as a `Vec`, and their share of the budget.
 type BroadcastSet = (String, Arc<dyn Any + Send + Sync>, Reservation);
 
+/// Why sources stop before the end of their input.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Ending {
+    Drain,
+    Suspend,
+}
+
 pub(crate) struct Job {
     pub(crate) name: String,
     pub(crate) graph: JobGraph,
     pub(crate) config: Config,
-    pub(super) span: tracing::Span,
+    pub(crate) span: tracing::Span,
     /// Per node, per subtask.
     pub(crate) counters: Vec<Box<[CachePadded<Counters>]>>,
     pub(crate) budget: Arc<Budget>,
@@ -43,18 +53,20 @@ pub(crate) struct Job {
     pub(crate) broadcast_sets: Mutex<HashMap<NodeId, BroadcastSet>>,
     pub(crate) places: Places,
     pub(crate) started: Instant,
-    stopping: AtomicBool,
-    draining: AtomicBool,
+    /// If it has checkpoints.
+    pub(crate) coordinator: Option<Coordinator>,
+    pub(super) stopping: AtomicBool,
+    ending: AtomicCell<Option<Ending>>,
     has_unread_files: AtomicBool,
     /// One per subtask of each chain, in the order of the job graph's vertices.
     pub(crate) workers: Vec<CachePadded<Worker>>,
-    progress: Mutex<Progress>,
+    pub(super) progress: Mutex<Progress>,
     ended: Condvar,
     /// The same, for those who await the end.
     pub(super) end: Event,
 }
 
-struct Progress {
+pub(super) struct Progress {
     running_subtasks: usize,
     /// Per node that nothing in the job reads, how many of its subtasks still want records.
     wanting: Vec<usize>,
@@ -63,24 +75,42 @@ struct Progress {
     finished_sinks: Vec<(NodeId, Box<dyn Commit>)>,
     /// How often a subtask has passed a marker on.
     markers: usize,
-    error: Option<Error>,
+    is_suspended: bool,
+    pub(super) error: Option<Error>,
+    pub(super) failures: Failures,
     run_time: Option<Duration>,
 }
 
-impl Job {
-    pub(super) fn new(name: &str, graph: JobGraph, config: Config, subtasks: usize) -> Self {
-        let nodes = || graph.stream_graph().nodes();
-        let is_leaf = |id| graph.stream_graph().outputs(id).is_empty();
-        let wanting = nodes().map(|(id, node)| if is_leaf(id) { node.parallelism() } else { 0 });
-        let progress = Progress {
+impl Progress {
+    pub(super) fn new(graph: &JobGraph, subtasks: usize, failures: Failures) -> Self {
+        let graph = graph.stream_graph();
+        let wanting = graph
+            .nodes()
+            .map(|(id, node)| if graph.outputs(id).is_empty() { node.parallelism() } else { 0 });
+        Self {
             running_subtasks: subtasks,
             wanting: wanting.collect(),
             unread: Vec::new(),
             finished_sinks: Vec::new(),
             markers: 0,
+            is_suspended: false,
             error: None,
+            failures,
             run_time: None,
-        };
+        }
+    }
+}
+
+impl Job {
+    pub(super) fn new(
+        name: &str,
+        graph: JobGraph,
+        config: Config,
+        subtasks: usize,
+        coordinator: Option<Coordinator>,
+    ) -> Self {
+        let nodes = || graph.stream_graph().nodes();
+        let progress = Progress::new(&graph, subtasks, Failures::new());
         Self {
             name: name.to_owned(),
             span: tracing::info_span!("job", name),
@@ -98,7 +128,8 @@ impl Job {
             config,
             started: Instant::now(),
             stopping: AtomicBool::new(false),
-            draining: AtomicBool::new(false),
+            coordinator,
+            ending: AtomicCell::new(None),
             has_unread_files: AtomicBool::new(false),
             places: Places::default(),
             workers: (0..subtasks).map(|_| Worker::new().into()).collect(),
@@ -116,11 +147,16 @@ impl Job {
     /// Stops the job. The first error is its outcome; later ones are mostly its consequences.
     pub(crate) fn fail(&self, error: Error) {
         let mut progress = self.progress.lock();
+        let is_cancel = matches!(error, Error::Cancelled);
         // Once the sinks commit, a cancel could only leave some of them uncommitted.
-        let too_late = matches!(error, Error::Cancelled) && progress.running_subtasks == 0;
-        if progress.error.is_some() {
+        let too_late = is_cancel && progress.running_subtasks == 0;
+        if is_cancel && progress.failures.call_off_restart() {
+            progress.error = Some(error);
+            self.stop();
+        } else if progress.error.is_some() {
             tracing::debug!(parent: &self.span, %error, "a further error");
         } else if !too_late {
+            self.coordinator.iter().for_each(|it| progress.failures.count(&error, it));
             progress.error = Some(error);
             self.stop();
         }
@@ -133,15 +169,29 @@ impl Job {
 
     pub(crate) fn ring_all(&self) {
         self.workers.iter().for_each(|worker| worker.doorbell.waker.wake_by_ref());
+        self.coordinator.iter().for_each(|it| it.doorbell.waker.wake_by_ref());
     }
 
-    pub(super) fn drain(&self) {
-        self.draining.store(true, Ordering::Release);
+    /// Tells the sources to stop. The first call counts.
+    pub(super) fn begin_to_end(&self, ending: Ending) {
+        self.unless_ending(|| self.ending.store(Some(ending)));
         self.ring_all();
     }
 
-    pub(crate) fn is_draining(&self) -> bool {
-        self.draining.load(Ordering::Acquire)
+    #[inline]
+    pub(crate) fn ending(&self) -> Option<Ending> {
+        self.ending.load()
+    }
+
+    /// Runs `step` before the job begins to end, or not at all. A drained source lets the watermark run ahead
+    /// of its unread records, so no checkpoint may have some sources drained and others not.
+    pub(crate) fn unless_ending(&self, step: impl FnOnce()) -> bool {
+        let _progress = self.progress.lock();
+        self.ending().is_none().then(step).is_some()
+    }
+
+    pub(super) fn note_suspension(&self) {
+        self.progress.lock().is_suspended = true;
     }
 
     pub(crate) fn error(&self) -> Option<Error> {
@@ -152,12 +202,17 @@ impl Job {
     pub(crate) fn status(&self) -> (JobStatus, Duration) {
         let progress = self.progress.lock();
         let status = match (&progress.error, progress.run_time) {
+            (None, Some(_)) if progress.is_suspended => JobStatus::Suspended,
             (None, Some(_)) => JobStatus::Finished,
             (Some(Error::Cancelled), Some(_)) => JobStatus::Cancelled,
             (Some(_), Some(_)) => JobStatus::Failed,
+            (Some(_), None) if progress.failures.will_restart() => JobStatus::Restarting,
             (Some(_), None) => JobStatus::Stopping,
-            (None, None) if self.is_draining() => JobStatus::Draining,
-            (None, None) => JobStatus::Running,
+            (None, None) => match self.ending() {
+                Some(Ending::Drain) => JobStatus::Draining,
+                Some(Ending::Suspend) => JobStatus::Suspending,
+                None => JobStatus::Running,
+            },
         };
         (status, progress.run_time.unwrap_or_else(|| self.started.elapsed()))
     }
@@ -183,7 +238,13 @@ impl Job {
         let mut progress = self.progress.lock();
         update(&mut progress);
         if !progress.unread.is_empty() && progress.wanting.iter().all(|&subtasks| subtasks == 0) {
-            self.stop();
+            drop(progress);
+            // Sinks that have finished commit only with a checkpoint.
+            if self.coordinator.is_some() {
+                self.begin_to_end(Ending::Suspend)
+            } else {
+                self.stop()
+            }
         }
     }
 
@@ -192,12 +253,31 @@ impl Job {
         self.progress.lock().finished_sinks.push((node, sink));
     }
 
-    /// Called by each subtask when it has dropped all that it owned. The last one ends the job.
+    /// Called by each subtask when it has dropped all that it owned. The last one ends the job,
+    /// or leaves that to its supervisor.
     pub(super) fn subtask_ended(&self) {
         let mut progress = self.progress.lock();
         progress.running_subtasks -= 1;
-        if progress.running_subtasks > 0 {
-            return;
+        match (progress.running_subtasks, &self.coordinator) {
+            (1.., _) => {}
+            (0, Some(coordinator)) => coordinator.doorbell.waker.wake_by_ref(),
+            (0, None) => {
+                drop(progress);
+                self.settle_sinks();
+                self.end();
+            }
+        }
+    }
+
+    pub(crate) fn has_running_subtasks(&self) -> bool {
+        self.progress.lock().running_subtasks > 0
+    }
+
+    /// Closes the sinks that have finished, after committing them unless the job has failed.
+    pub(crate) fn settle_sinks(&self) {
+        let mut progress = self.progress.lock();
+        if progress.error.is_none() {
+            progress.failures.rule_out_restart();
         }
         let mut sinks = std::mem::take(&mut progress.finished_sinks);
         for (node, sink) in &mut sinks {
@@ -205,9 +285,12 @@ impl Job {
                 MutexGuard::unlocked(&mut progress, || sink.commit());
             }
         }
-        MutexGuard::unlocked(&mut progress, || {
-            drop((sinks, std::mem::take(&mut *self.broadcast_sets.lock())))
-        });
+        drop(progress);
+        drop((sinks, std::mem::take(&mut *self.broadcast_sets.lock())));
+    }
+
+    pub(crate) fn end(&self) {
+        let mut progress = self.progress.lock();
         let run_time = self.started.elapsed();
         match &progress.error {
             None => tracing::debug!(parent: &self.span, ?run_time, "finished"),

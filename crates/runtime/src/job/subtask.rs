@@ -16,7 +16,7 @@ use crate::{Blueprint, BoxError, Context, Halt, Poll};
 /// What every subtask needs to build its chain. It holds the users' functions, so it is dropped
 /// with the last subtask and not kept in the [`Job`].
 pub(super) struct Wiring {
-    blueprints: Vec<Blueprint>,
+    blueprints: Arc<[Blueprint]>,
     /// The inboxes of the subtasks of each chain that has inputs, by its head.
     addresses: HashMap<NodeId, Arc<[Address]>>,
 }
@@ -25,7 +25,7 @@ impl Wiring {
     /// The job's subtasks, senders before their receivers.
     pub(super) fn subtasks(
         job: &Arc<Job>,
-        blueprints: Vec<Blueprint>,
+        blueprints: Arc<[Blueprint]>,
     ) -> impl Iterator<Item = Subtask> {
         let graph = job.graph.stream_graph();
         let (mut addresses, mut parts) = (HashMap::new(), Vec::new());
@@ -93,7 +93,13 @@ fn drive(chain: &mut dyn Head, head: &Context) -> Result<(), Halt> {
             unflushed_since.get_or_insert_with(Instant::now);
         }
         let flush = match (chain.step()?, unflushed_since) {
-            (Poll::Finished, _) => return chain.signal(Signal::End),
+            (Poll::Finished, _) if chain.is_suspended() => {
+                head.job.note_suspension();
+                return head.pass_barrier(Signal::Suspend, |signal| chain.signal(signal));
+            }
+            (Poll::Finished, _) => {
+                return head.pass_barrier(Signal::End, |signal| chain.signal(signal));
+            }
             (Poll::More, _) => {
                 let since: &Instant = unflushed_since.get_or_insert_with(Instant::now);
                 (since.elapsed() >= head.config().flush_interval).then_some(Signal::Flush)
@@ -146,7 +152,12 @@ impl ChainBuilder {
     }
 
     fn build(&self, mail: Option<Receiver<Mail>>) -> Result<Box<dyn Head>, Halt> {
-        Ok(match (self.operator(self.head.node)?, mail) {
+        let built = self.operator(self.head.node)?;
+        if let Some(coordinator) = &self.head.job.coordinator {
+            coordinator.opened(&self.head.job);
+            self.wait_for(|| coordinator.is_open().then_some(()))?;
+        }
+        Ok(match (built, mail) {
             (Built::Source(source), None) => source,
             (Built::Operator(inlet), Some(mail)) => {
                 Box::new(Inbox::open(mail, inlet, self.head.clone())?)

@@ -32,6 +32,11 @@ impl<K: Ord + Copy, V> SmallMap<K, V> {
         }
     }
 
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (&K, &V)> {
+        let earlier = self.earlier.as_deref().map(BTreeMap::iter).unwrap_or_default();
+        earlier.chain(self.last.as_ref().map(|(key, value)| (key, value)))
+    }
+
     #[inline]
     pub(crate) fn pop_first_if(&mut self, is_due: impl FnOnce(K, &V) -> bool) -> Option<(K, V)> {
         let (key, _) = self.first().filter(|&(key, value)| is_due(key, value))?;
@@ -80,6 +85,14 @@ impl<K: Ord + Copy, V> SmallMap<K, V> {
         };
         self.earlier.take_if(|earlier| earlier.is_empty());
         removed
+    }
+}
+
+impl<K: Ord + Copy, V> FromIterator<(K, V)> for SmallMap<K, V> {
+    fn from_iter<I: IntoIterator<Item = (K, V)>>(items: I) -> Self {
+        let mut map = Self::default();
+        items.into_iter().for_each(|(key, value)| map.insert(key, value));
+        map
     }
 }
 

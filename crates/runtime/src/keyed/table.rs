@@ -64,6 +64,12 @@ impl<K: Hash + Eq, V> Table<K, V> {
         self.probes = probes;
     }
 
+    /// Like `begin`, for [`find`](Self::find) in a table of either kind.
+    pub(crate) fn begin_guessing<T>(&mut self, records: &[T], key: &impl KeySelector<T>) {
+        self.probes.hash(&self.hasher, records, key);
+        self.rows.guess(&mut self.probes);
+    }
+
     /// Starts a batch for [`get`](Self::get), in a table that other threads may be reading.
     pub(crate) fn prepare<T>(&self, probes: &mut Probes, records: &[T], key: &impl KeySelector<T>) {
         probes.hash(&self.hasher, records, key);

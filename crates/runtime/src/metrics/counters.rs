@@ -78,6 +78,18 @@ impl Default for Counters {
     }
 }
 
+impl Counters {
+    /// For a restart, whose records are counted from 0 like those of a new run. Times go on.
+    pub(crate) fn reset(&self) {
+        [&self.records_in, &self.records_out, &self.late, &self.leftover, &self.bad]
+            .iter()
+            .for_each(|it| it.set(0));
+        self.watermark.store(Timestamp::MIN);
+        self.custom.lock().clear();
+        self.dead_letters.lock().clear();
+    }
+}
+
 /// A count of your own, which a job's metrics show while it runs.
 ///
 /// ```

@@ -9,8 +9,9 @@ use serde::Serialize;
 
 use super::{Tally, WatermarkHolder};
 use crate::accumulator::Accumulators;
+use crate::checkpoint::Coordinator;
 use crate::job::{Activity, Job};
-use crate::{Accumulator, JobStatus, Timestamp};
+use crate::{Accumulator, CheckpointMetrics, JobStatus, Timestamp};
 
 /// The figures of a job at one moment. `Display` shows a line per operator, and serde gives them all.
 ///
@@ -31,12 +32,20 @@ pub struct JobMetrics {
     pub run_time: Duration,
     /// The operators, in the order of the plan's stages.
     pub operators: Vec<OperatorResult>,
+    /// Its checkpoints and restarts.
+    pub checkpoints: CheckpointMetrics,
 }
 
 impl JobMetrics {
     pub(crate) fn new(job: &Job) -> Self {
         let (status, run_time) = job.status();
-        Self { name: job.name.clone(), status, run_time, operators: operators(job, run_time) }
+        Self {
+            name: job.name.clone(),
+            status,
+            run_time,
+            operators: operators(job, run_time),
+            checkpoints: checkpoints(job),
+        }
     }
 
     /// The first operator called `name`, with or without the `Source: ` or `Sink: ` of plans.
@@ -48,6 +57,12 @@ impl JobMetrics {
 impl fmt::Display for JobMetrics {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "{}: {:?} after {:.1?}", self.name.escape_debug(), self.status, self.run_time)?;
+        if let Some(it) = &self.checkpoints.latest {
+            writeln!(f, "checkpoint {}: {} bytes in {:.1?}", it.number, it.bytes, it.duration)?;
+        }
+        if let Some(failure) = &self.checkpoints.last_failure {
+            writeln!(f, "restart {} after: {}", self.checkpoints.restarts, failure.escape_debug())?;
+        }
         for it in &self.operators {
             let percent = |time: fn(&SubtaskResult) -> Duration| {
                 let all: Duration = it.subtasks.iter().map(time).sum();
@@ -91,6 +106,10 @@ impl fmt::Display for JobMetrics {
     }
 }
 
+fn checkpoints(job: &Job) -> CheckpointMetrics {
+    job.coordinator.as_ref().map(Coordinator::metrics).unwrap_or_default()
+}
+
 fn find<'a>(operators: &'a [OperatorResult], name: &str) -> Option<&'a OperatorResult> {
     let with_prefix =
         |prefix| operators.iter().find(|it| it.name.strip_prefix(prefix) == Some(name));
@@ -128,6 +147,10 @@ pub struct JobResult {
     pub run_time: Duration,
     /// The operators, in the order of the plan's stages.
     pub operators: Vec<OperatorResult>,
+    /// Its checkpoints and restarts.
+    pub checkpoints: CheckpointMetrics,
+    /// Whether it has stopped at a checkpoint before the end of its input.
+    pub is_suspended: bool,
     /// The bytes that were written to temporary files for want of memory.
     pub spilled_bytes: u64,
     accumulators: Accumulators,
@@ -139,6 +162,8 @@ impl JobResult {
             name: job.name.clone(),
             run_time,
             operators: operators(job, run_time),
+            checkpoints: checkpoints(job),
+            is_suspended: job.status().0 == JobStatus::Suspended,
             spilled_bytes: job.budget.spilled_bytes(),
             accumulators: job.accumulators.lock().clone(),
         }

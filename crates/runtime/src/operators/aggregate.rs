@@ -8,7 +8,7 @@ use crate::keyed::Table;
 use crate::storage::{HeapGauge, Reservation, Sorter};
 use crate::{
     Batch, BoxError, Context, Halt, Key, KeySelector, Operator, Output, OwnedKey, Record, STRIDE,
-    State, StateMeter,
+    Signal, Snapshot, State, StateMeter,
 };
 
 /// Sums up the records of a key in an accumulator.
@@ -136,6 +136,11 @@ impl<T: Record, S: KeySelector<T>, A: AggregateFunction<T>> Operator<T> for Comb
         self.finish(out)
     }
 
+    /// It keeps nothing for a checkpoint, and sends what it has ahead of the barrier.
+    fn observe(&mut self, signal: Signal, out: &mut Output<Self::Out>) -> Result<(), Halt> {
+        if signal.takes_snapshot() { self.finish(out) } else { Ok(()) }
+    }
+
     fn measure(&self, meter: &mut StateMeter) {
         meter.rows(&self.table);
     }
@@ -210,7 +215,11 @@ where
             gauge: HeapGauge::default(),
             reservation: Reservation::new(context),
         });
-        Ok(())
+        self.table.restore(context)
+    }
+
+    fn snapshot(&mut self, snapshot: &mut Snapshot) -> Result<(), BoxError> {
+        self.table.snapshot(snapshot)
     }
 
     fn process(

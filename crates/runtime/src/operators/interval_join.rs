@@ -6,11 +6,12 @@ use std::sync::Arc;
 use either::Either;
 
 use crate::chain::Signal;
+use crate::checkpoint::{Items, VALUES};
 use crate::keyed::{SmallMap, Table};
 use crate::time::{Agenda, Alarmed, Due, checked};
 use crate::{
-    Batch, BoxError, Halt, KeySelector, Operator, Output, OutputTag, OwnedKey, Record, State,
-    StateMeter, Timestamp,
+    Batch, BoxError, Context, Halt, KeySelector, Operator, Output, OutputTag, OwnedKey, Record,
+    Snapshot, State, StateMeter, Timestamp,
 };
 
 /// What a program has said about an interval join.
@@ -36,6 +37,10 @@ impl<A, B> Default for Buffers<A, B> {
         Self(Buffer::default(), Buffer::default())
     }
 }
+
+/// A key's alarm, and its [`Buffers`].
+type Stored<A, B> = (Timestamp, StoredBuffer<A>, StoredBuffer<B>);
+type StoredBuffer<T> = Vec<((Timestamp, u64), (T, bool))>;
 
 type ByKey<A, B, S> = Table<OwnedKey<Either<A, B>, S>, Alarmed<Buffers<A, B>>>;
 
@@ -96,6 +101,10 @@ where
         Self { spec, table: Table::churning(), agenda: Agenda::default(), arrivals: 0 }
     }
 
+    fn settings(&self) -> String {
+        format!("bounds of {:?} ms", self.spec.bounds)
+    }
+
     /// The bounds as each input sees them.
     fn bounds(&self) -> [RangeInclusive<i64>; 2] {
         let bounds = &self.spec.bounds;
@@ -126,6 +135,29 @@ where
     F: Fn(Option<&A>, Option<&B>) -> Result<Option<U>, BoxError> + 'static,
 {
     type Out = U;
+    const KEEPS_WATERMARK: bool = true;
+
+    fn open(&mut self, context: &Context) -> Result<(), BoxError> {
+        context.restore_keyed(VALUES, &self.settings(), |_, entries| {
+            self.table.load(entries, |hash, (alarm, first, second): Stored<A, B>| {
+                let arrivals = first.iter().map(|it| it.0.1).chain(second.iter().map(|it| it.0.1));
+                self.arrivals = arrivals.fold(self.arrivals, |next, arrival| next.max(arrival + 1));
+                self.agenda.alarmed(
+                    Buffers(Buffer::from_iter(first), Buffer::from_iter(second)),
+                    hash,
+                    alarm,
+                )
+            })
+        })
+    }
+
+    fn snapshot(&mut self, snapshot: &mut Snapshot) -> Result<(), BoxError> {
+        let entries =
+            self.table.iter().map(|(key, Alarmed { value: Buffers(first, second), alarm })| {
+                (key, (alarm.time(), Items(|| first.iter()), Items(|| second.iter())))
+            });
+        snapshot.keyed::<_, Stored<A, B>>(VALUES, &self.settings(), entries)
+    }
 
     fn process(
         &mut self,

@@ -6,6 +6,7 @@ mod interval_join;
 mod process;
 mod rolling;
 mod sink;
+mod two_phase;
 
 pub use aggregate::{AggregateFunction, Combine, Merge, PairKey};
 pub use element_wise::{Filter, FilterMap, FlatMap, Map};
@@ -13,3 +14,4 @@ pub use interval_join::{IntervalJoin, IntervalJoinSpec};
 pub use process::{Process, ProcessFunction};
 pub use rolling::{MapWithState, Reduce, Sum, Summable};
 pub use sink::{ReaderGone, Sink, SinkOperator};
+pub use two_phase::{SinkWriter, TwoPhaseSink, two_phase};

@@ -1,11 +1,11 @@
 //! The trait form of a transformation.
 
-use crate::{Batch, BoxError, Collector, Context, Halt, Operator, Output, Record};
+use crate::{Batch, BoxError, Collector, Context, Halt, Operator, Output, Record, Snapshot};
 
 /// A transformation that knows its subtask and can hold resources, such as a connection.
 ///
 /// Each subtask has an instance of its own. What it remembers in its fields is not the job's state:
-/// for that, key the stream.
+/// for that, key the stream, or keep it in a [`Snapshot`].
 ///
 /// ```
 /// # use nutkin_runtime::{BoxError, Collector, Context, operators::ProcessFunction};
@@ -39,7 +39,13 @@ pub trait ProcessFunction<In>: Send + 'static {
     /// Handles one record. An error fails the job.
     fn process(&mut self, record: In, out: &mut Collector<Self::Out>) -> Result<(), BoxError>;
 
-    /// Called when the input has ended, and not when the job fails or is cancelled before that.
+    /// Keeps what it must remember after a restore. [`Snapshot`] has an example.
+    fn snapshot(&mut self, _snapshot: &mut Snapshot) -> Result<(), BoxError> {
+        Ok(())
+    }
+
+    /// Called when the input has ended, and not when the job stops before that. If a checkpoint has seen it
+    /// called, it is called again only after further records.
     fn finish(&mut self, _out: &mut Collector<Self::Out>) -> Result<(), BoxError> {
         Ok(())
     }
@@ -51,24 +57,51 @@ pub trait ProcessFunction<In>: Send + 'static {
 }
 
 /// Runs a [`ProcessFunction`].
-pub struct Process<P>(pub P);
+pub struct Process<P> {
+    function: P,
+    has_finished: bool,
+}
+
+const FINISHED: &str = "(finished)";
+
+impl<P> Process<P> {
+    /// Runs `function`.
+    pub fn new(function: P) -> Self {
+        Self { function, has_finished: false }
+    }
+}
 
 impl<T: Record, P: ProcessFunction<T>> Operator<T> for Process<P> {
     type Out = P::Out;
 
     fn open(&mut self, context: &Context) -> Result<(), BoxError> {
-        self.0.open(context)
+        let flags: Vec<bool> = if context.is_rescaled() {
+            context.restored_by_all(FINISHED)?
+        } else {
+            context.restored(FINISHED)?
+        };
+        self.has_finished = !flags.is_empty() && !flags.contains(&false);
+        self.function.open(context)
+    }
+
+    fn snapshot(&mut self, snapshot: &mut Snapshot) -> Result<(), BoxError> {
+        self.function.snapshot(snapshot)?;
+        snapshot.hint(FINISHED, Some(self.has_finished))
     }
 
     fn process(&mut self, batch: &mut Batch<T>, out: &mut Output<P::Out>) -> Result<(), Halt> {
-        Collector::for_each(batch, out, |record, out| self.0.process(record, out))
+        self.has_finished = false;
+        Collector::for_each(batch, out, |record, out| self.function.process(record, out))
     }
 
     fn finish(&mut self, out: &mut Output<P::Out>) -> Result<(), Halt> {
-        Ok(self.0.finish(&mut Collector::new(out))?)
+        if std::mem::replace(&mut self.has_finished, true) {
+            return Ok(());
+        }
+        Ok(self.function.finish(&mut Collector::new(out))?)
     }
 
     fn close(&mut self) -> Result<(), BoxError> {
-        self.0.close()
+        self.function.close()
     }
 }

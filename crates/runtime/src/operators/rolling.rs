@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
+use crate::checkpoint::VALUES;
 use crate::keyed::Table;
 use crate::{
-    Batch, BoxError, Halt, KeySelector, Operator, Output, OwnedKey, Record, State, StateMeter,
+    Batch, BoxError, Context, Halt, KeySelector, Operator, Output, OwnedKey, Record, Snapshot,
+    State, StateMeter,
 };
 
 /// A value per key, and the function that updates it.
@@ -42,6 +44,14 @@ where
     F: Fn(&mut T, T) -> Result<(), BoxError> + 'static,
 {
     type Out = T;
+
+    fn open(&mut self, context: &Context) -> Result<(), BoxError> {
+        self.0.table.restore(context)
+    }
+
+    fn snapshot(&mut self, snapshot: &mut Snapshot) -> Result<(), BoxError> {
+        self.0.table.snapshot(snapshot)
+    }
 
     fn measure(&self, meter: &mut StateMeter) {
         meter.rows(&self.0.table);
@@ -119,6 +129,14 @@ where
     type Out = T;
     const PASSES_BATCHES: bool = true;
 
+    fn open(&mut self, context: &Context) -> Result<(), BoxError> {
+        self.0.table.restore(context)
+    }
+
+    fn snapshot(&mut self, snapshot: &mut Snapshot) -> Result<(), BoxError> {
+        self.0.table.snapshot(snapshot)
+    }
+
     fn measure(&self, meter: &mut StateMeter) {
         meter.rows(&self.0.table);
     }
@@ -163,6 +181,17 @@ where
     F: Fn(&mut Option<V>, T) -> Result<U, BoxError> + 'static,
 {
     type Out = U;
+
+    fn open(&mut self, context: &Context) -> Result<(), BoxError> {
+        context.restore_keyed(VALUES, "", |_, entries| {
+            self.keyed.table.load(entries, |_, it| Some(it))
+        })
+    }
+
+    fn snapshot(&mut self, snapshot: &mut Snapshot) -> Result<(), BoxError> {
+        let entries = self.keyed.table.iter().filter_map(|(key, it)| Some((key, it.as_ref()?)));
+        snapshot.keyed::<_, V>(VALUES, "", entries)
+    }
 
     fn measure(&self, meter: &mut StateMeter) {
         meter.rows(&self.keyed.table);

@@ -4,12 +4,15 @@ use std::convert::Infallible;
 use std::marker::PhantomData;
 
 use crate::job::Commit;
-use crate::{Batch, BoxError, Context, Halt, Operator, Output, Record, vectorized};
+use crate::{Batch, BoxError, Context, Halt, Operator, Output, Record, Snapshot, vectorized};
 
 /// Takes the records of one subtask out of the job. An error from any method fails the job.
 ///
 /// The calls come in this order: `open`; `write` and `flush`; `finish` if the subtask's input ends;
 /// `commit` if the whole job succeeds; `close`. After [`ReaderGone`], only `close`.
+///
+/// With checkpoints it is flushed before each, and after a restore it gets the records since the last one
+/// again. For each record exactly once, write a [`TwoPhaseSink`](super::TwoPhaseSink).
 ///
 /// ```
 /// # use nutkin_runtime::{BoxError, Context, operators::Sink};
@@ -48,6 +51,11 @@ pub trait Sink<T>: Send + 'static {
     /// Passes on buffered records. Called before the subtask waits for input, every flush interval
     /// while it is busy, and before `finish`.
     fn flush(&mut self) -> Result<(), BoxError> {
+        Ok(())
+    }
+
+    /// Keeps what it must remember after a restore, as in the example of [`Snapshot`].
+    fn snapshot(&mut self, _snapshot: &mut Snapshot) -> Result<(), BoxError> {
         Ok(())
     }
 
@@ -90,12 +98,13 @@ pub struct SinkOperator<S> {
     /// `None` once it is closed, or waits for the end of the job.
     sink: Option<S>,
     context: Option<Context>,
+    has_finished: bool,
 }
 
 impl<S> SinkOperator<S> {
     /// Writes to `sink`.
     pub fn new(sink: S) -> Self {
-        Self { sink: Some(sink), context: None }
+        Self { sink: Some(sink), context: None, has_finished: false }
     }
 
     #[inline]
@@ -145,15 +154,23 @@ impl<T: Record, S: Sink<T>> Operator<T> for SinkOperator<S> {
 
     fn finish(&mut self, _: &mut Output<Infallible>) -> Result<(), Halt> {
         self.attempt(|sink| sink.flush().and_then(|()| sink.finish()))?;
-        if let (sink @ Some(_), Some(context)) = (self.sink.take(), &self.context) {
-            let finished = Finished { sink, context: context.clone(), record: PhantomData };
-            context.job.defer(context.node, Box::new(finished));
-        }
+        self.has_finished = true;
         Ok(())
     }
 
+    fn snapshot(&mut self, snapshot: &mut Snapshot) -> Result<(), BoxError> {
+        self.attempt(|sink| sink.snapshot(snapshot))
+    }
+
     fn close(&mut self) -> Result<(), BoxError> {
-        self.sink.take().map_or(Ok(()), |mut sink| sink.close())
+        match (self.sink.take(), &self.context) {
+            (sink @ Some(_), Some(context)) if self.has_finished => {
+                let finished = Finished { sink, context: context.clone(), record: PhantomData };
+                context.job.defer(context.node, Box::new(finished));
+                Ok(())
+            }
+            (sink, _) => sink.map_or(Ok(()), |mut sink| sink.close()),
+        }
     }
 }
 

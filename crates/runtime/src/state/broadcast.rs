@@ -10,8 +10,11 @@ use either::Either;
 
 use crate::chain::Signal;
 use crate::{
-    Batch, BoxError, Collector, Context, Halt, Operator, Output, Record, State, StateMeter,
+    Batch, BoxError, Collector, Context, Halt, Operator, Output, Record, Snapshot, State,
+    StateMeter,
 };
+
+const BROADCAST: &str = "(broadcast)";
 
 /// A subtask's copy of a broadcast state. Only the broadcast stream changes it, so all copies agree once
 /// they have had the same records.
@@ -58,9 +61,20 @@ where
     U: Fn(&mut B, R) -> Result<(), BoxError> + 'static,
 {
     type Out = O::Out;
+    const KEEPS_WATERMARK: bool = O::KEEPS_WATERMARK;
 
     fn open(&mut self, context: &Context) -> Result<(), BoxError> {
+        if let Some(state) = context.restored_by_all(BROADCAST)?.pop() {
+            self.state.replace(state);
+        }
         self.inner.open(context)
+    }
+
+    /// All copies have had the same records by a barrier, so one is kept.
+    fn snapshot(&mut self, snapshot: &mut Snapshot) -> Result<(), BoxError> {
+        let is_first = snapshot.context().subtask_index() == 0;
+        snapshot.keep(BROADCAST, is_first.then_some(&*self.state.borrow()))?;
+        self.inner.snapshot(snapshot)
     }
 
     /// A batch is all from one input.

@@ -5,9 +5,10 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use super::TimeDomain;
+use crate::checkpoint::{EQUAL_KEYS, Shape, check_first, pack, shape_of, unpack};
 use crate::keyed::{Entries, prefetch};
 use crate::time::{NEVER, millis};
-use crate::{StateMeter, Timestamp};
+use crate::{BoxError, State, StateMeter, Timestamp};
 
 /// How long a value, or each item of a list or a map, is kept after it was last written.
 ///
@@ -47,7 +48,7 @@ pub(super) struct Scope {
 }
 
 /// What a cell holds. A cell is empty rather than holding nothing.
-pub(super) trait Contents: serde::Serialize + 'static {
+pub(super) trait Contents: State {
     /// Drops what expires by `time`. Gives when the next of the rest does, or `None` if none is left.
     fn expire(&mut self, time: Timestamp) -> Option<Timestamp>;
 }
@@ -117,6 +118,12 @@ pub(super) trait AnyColumn {
     fn follow_removal(&self, entry: usize, last: usize);
     fn prefetch(&self, entry: usize);
     fn measure(&self, meter: &mut StateMeter);
+    fn shape(&self) -> Shape;
+    fn is_filled(&self, entry: usize) -> bool;
+    /// Encodes the cell of `entry`, and if it is the first, checks that it reads back.
+    fn pack(&self, entry: usize, is_first: bool, out: &mut Vec<u8>) -> Result<(), BoxError>;
+    /// Fills the cell of the key at hand.
+    fn unpack(&self, bytes: &[u8]) -> Result<(), BoxError>;
 }
 
 impl<V: Contents> AnyColumn for Column<V> {
@@ -149,6 +156,24 @@ impl<V: Contents> AnyColumn for Column<V> {
 
     fn prefetch(&self, entry: usize) {
         self.cells.borrow().get(entry).inspect(|cell| prefetch(*cell));
+    }
+
+    fn shape(&self) -> Shape {
+        shape_of::<V>()
+    }
+
+    fn is_filled(&self, entry: usize) -> bool {
+        self.cells.borrow().get(entry).is_some_and(Option::is_some)
+    }
+
+    fn pack(&self, entry: usize, is_first: bool, out: &mut Vec<u8>) -> Result<(), BoxError> {
+        pack(&self.cells.borrow()[entry], out)?;
+        if is_first { check_first::<V>(out) } else { Ok(()) }
+    }
+
+    fn unpack(&self, bytes: &[u8]) -> Result<(), BoxError> {
+        let contents = unpack(bytes)?;
+        self.edit(|cell| cell.replace(contents)).map_or(Ok(()), |_| Err(EQUAL_KEYS.into()))
     }
 }
 

@@ -8,6 +8,7 @@ mod collections;
 mod column;
 mod function;
 mod operator;
+mod stored;
 mod values;
 
 pub use broadcast::{BroadcastFlatMap, BroadcastState, WithBroadcast};

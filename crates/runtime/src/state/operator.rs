@@ -7,24 +7,26 @@ use itertools::Itertools;
 
 use super::TimeDomain::{Event, Processing};
 use super::function::{Moment, Timers};
-use super::{KeyContext, KeyedProcessFunction, States, TimeDomain, Timer};
+use super::{KeyContext, KeyedProcessFunction, States, TimeDomain, Timer, stored};
 use crate::chain::Signal;
 use crate::keyed::Table;
 use crate::time::{Agenda, Alarm, AsAlarm, Due, NEVER, NO_TIME};
 use crate::{
     Batch, BoxError, Collector, Context, Halt, KeySelector, Operator, Output, OwnedKey, Record,
-    STRIDE, StateMeter, Timestamp,
+    STRIDE, Snapshot, StateMeter, Timestamp,
 };
 
 /// When event time has ended, this many timers may fire that are later than any record, and four more
 /// per record. Past that they are taken to go on for ever.
 const LAST_TIMERS: u64 = 10_000_000;
 
+const PROGRESS: &str = "(progress)";
+
 #[derive(Default, serde::Serialize)]
-struct KeyRecord {
-    timers: [Timers; 2],
+pub(super) struct KeyRecord {
+    pub(super) timers: [Timers; 2],
     /// How many of the key's states hold something.
-    filled: u32,
+    pub(super) filled: u32,
 }
 
 impl AsAlarm for KeyRecord {
@@ -210,6 +212,7 @@ impl<T: Record, S: KeySelector<T>, P: KeyedProcessFunction<S::Key, T>> Operator<
     for KeyedProcess<T, S, P>
 {
     type Out = P::Out;
+    const KEEPS_WATERMARK: bool = true;
 
     fn open(&mut self, context: &Context) -> Result<(), BoxError> {
         self.has_event_time = context.timing().reads_time;
@@ -218,12 +221,29 @@ impl<T: Record, S: KeySelector<T>, P: KeyedProcessFunction<S::Key, T>> Operator<
         if let Some(name) = columns.iter().map(|column| column.name()).duplicates().next() {
             return Err(format!("it has two states called {name:?}").into());
         }
-        match columns.iter().find(|it| it.expires_in() == Some(Event) && !self.has_event_time) {
-            Some(it) => {
-                Err(without_timestamps(&format!("its state {:?} expires in event time", it.name())))
-            }
-            None => Ok(()),
+        if let Some(it) =
+            columns.iter().find(|it| it.expires_in() == Some(Event) && !self.has_event_time)
+        {
+            return Err(without_timestamps(&format!(
+                "its state {:?} expires in event time",
+                it.name()
+            )));
         }
+        for (latest, records) in context.restored_by_all(PROGRESS)? {
+            (self.latest, self.records) = (self.latest.max(latest), self.records.max(records));
+        }
+        stored::restore(&mut self.table, &self.states, &mut self.agendas, context)?;
+        if !self.has_event_time
+            && self.agendas[Event as usize].earliest().is_some_and(|it| it != NEVER)
+        {
+            return Err(without_timestamps("it has stored event-time timers"));
+        }
+        Ok(())
+    }
+
+    fn snapshot(&mut self, snapshot: &mut Snapshot) -> Result<(), BoxError> {
+        snapshot.hint(PROGRESS, Some((self.latest, self.records)))?;
+        stored::snapshot(&self.table, &self.states, snapshot)
     }
 
     fn process(&mut self, batch: &mut Batch<T>, out: &mut Output<P::Out>) -> Result<(), Halt> {

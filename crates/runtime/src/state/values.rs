@@ -7,7 +7,7 @@ use super::{States, TimeToLive};
 use crate::{State, Timestamp};
 
 /// A value, and when it expires.
-#[derive(serde::Serialize)]
+#[derive(serde::Serialize, serde::Deserialize)]
 struct Expiring<T>(T, Timestamp);
 
 impl<T: State> Contents for Expiring<T> {

@@ -26,6 +26,12 @@ impl Default for Alarm {
     }
 }
 
+impl Alarm {
+    pub(crate) fn time(self) -> Timestamp {
+        self.0
+    }
+}
+
 /// A key whose alarm has rung, and is no longer set.
 pub(crate) struct Due {
     pub(crate) time: Timestamp,
@@ -45,6 +51,13 @@ impl Agenda {
             *alarm = Alarm(time);
             self.0.push((time, hash));
         }
+    }
+
+    /// A restored value, whose alarm rings at `time`.
+    pub(crate) fn alarmed<V>(&mut self, value: V, hash: u32, time: Timestamp) -> Alarmed<V> {
+        let mut alarm = UNSET;
+        self.set(&mut alarm, hash, time);
+        Alarmed { value, alarm }
     }
 
     /// The next key that is due by `until`. `prefetch` is told of entries that will soon be.

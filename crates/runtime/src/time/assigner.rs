@@ -7,12 +7,15 @@ use super::{
     NEVER, Timestamp, Valve, WatermarkGenerator, WatermarkPool, WatermarkStrategy, millis,
 };
 use crate::chain::{Progress, Signal};
-use crate::{Batch, BoxError, Context, Halt, Operator, Output, Record, SplitEvent};
+use crate::{Batch, BoxError, Context, Halt, Operator, Output, Record, Snapshot, SplitEvent};
 
 /// Watermarks are spaced by record count, and not by batches or load, so that results repeat. The
 /// spacing is this part of the records so far: small and slow inputs get prompt watermarks.
 const SPACING_DIVISOR: u64 = 64;
 const WIDEST_SPACING: u64 = 8192;
+
+const FLOOR: &str = "(floor)";
+const SPACING: &str = "(spacing)";
 
 /// Applies a function that gives timestamps, and a [`WatermarkStrategy`].
 pub struct Assigner<T, F, G> {
@@ -23,10 +26,14 @@ pub struct Assigner<T, F, G> {
     records: u64,
     /// The count of records after which the next watermark is made.
     next_watermark: u64,
+    /// What every split had reached by the checkpoint from which the job starts. Splits are dealt anew, and so
+    /// have no watermarks of their own in it.
+    floor: Timestamp,
     pool: Arc<WatermarkPool>,
     /// Whether a watermark is to be made at the next flush, and whether ticks bring news of the pool.
     has_news: bool,
     uses_pool: bool,
+    has_finished: bool,
     part: Batch<T>,
 }
 
@@ -52,9 +59,11 @@ impl<T: Record, F, G: WatermarkGenerator<T>> Assigner<T, F, G> {
             splits: Valve::new(),
             current: 0,
             records: 0,
+            floor: Timestamp::MIN,
             pool,
             has_news: false,
             uses_pool: false,
+            has_finished: false,
             part: Batch::default(),
         };
         assigner.open_split(0);
@@ -91,8 +100,10 @@ impl<T: Record, F, G: WatermarkGenerator<T>> Assigner<T, F, G> {
     fn make_watermark(&mut self, out: &mut Output<T>) -> Result<(), Halt> {
         let now = out.context().processing_time();
         for split in self.splits.inputs_mut() {
-            let pooled =
-                split.extra.place.map_or(Timestamp::MIN, |place| self.pool.watermark(place));
+            let pooled = split
+                .extra
+                .place
+                .map_or(self.floor, |place| self.pool.watermark(place).max(self.floor));
             split.watermark = split.watermark.max(split.extra.generator.watermark(now)).max(pooled);
         }
         self.has_news = false;
@@ -196,6 +207,36 @@ where
 {
     type Out = T;
     const PASSES_BATCHES: bool = true;
+
+    fn open(&mut self, context: &Context) -> Result<(), BoxError> {
+        // No record flows until all have opened.
+        if context.restarts() > 0 {
+            self.pool.clear();
+        }
+        self.floor = context.restored_by_all(FLOOR)?.into_iter().min().unwrap_or(Timestamp::MIN);
+        if let Some((records, next)) = context.restored::<(u64, u64)>(SPACING)?.pop() {
+            let widest = self.strategy.spacing.unwrap_or(WIDEST_SPACING);
+            (self.records, self.next_watermark) =
+                (records, next.min(records.saturating_add(widest)));
+        }
+        Ok(())
+    }
+
+    fn snapshot(&mut self, snapshot: &mut Snapshot) -> Result<(), BoxError> {
+        let now = snapshot.context().processing_time();
+        let reached =
+            self.splits.inputs_mut().map(|it| it.watermark.max(it.extra.generator.watermark(now)));
+        snapshot.hint(
+            FLOOR,
+            reached.min().filter(|_| !self.has_finished).map(|it| it.max(self.floor)),
+        )?;
+        snapshot.hint(SPACING, Some((self.records, self.next_watermark)))
+    }
+
+    fn finish(&mut self, _: &mut Output<T>) -> Result<(), Halt> {
+        self.has_finished = true;
+        Ok(())
+    }
 
     fn process(&mut self, batch: &mut Batch<T>, out: &mut Output<T>) -> Result<(), Halt> {
         let until_watermark = |it: &Self| (it.next_watermark - it.records) as usize;

@@ -43,6 +43,10 @@ impl WatermarkPool {
         self.0.lock().get(&place.origin).map_or(Timestamp::MIN, |history| highest(history, place))
     }
 
+    pub(super) fn clear(&self) {
+        self.0.lock().clear();
+    }
+
     pub(super) fn forget(&self, place: Place) {
         self.0.lock().remove(&place.origin);
     }

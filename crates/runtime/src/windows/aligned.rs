@@ -5,15 +5,22 @@ use std::sync::Arc;
 
 use super::grid::Grid;
 use super::operator::Store;
-use super::queue::SliceQueue;
+use super::queue::{SliceQueue, StoredQueue};
+use super::restore::Restore;
 use super::slices::{Slices, first_run};
 use super::{Firing, Window, WindowFunction, WindowSpec};
 use crate::keyed::{Rows, Table};
 use crate::time::clamped;
-use crate::{Batch, Halt, KeySelector, Output, OwnedKey, Record, StateMeter, Timestamp};
+use crate::{
+    Batch, BoxError, Halt, KeySelector, Output, OwnedKey, Record, Snapshot, StateMeter, Timestamp,
+};
 
 /// How many keys ahead the slots of a large table are fetched, when a slice is moved into it.
 const LOOKAHEAD: usize = 32;
+
+const OPEN: &str = "open slices";
+const RECENT: &str = "closed slices";
+const ARCHIVE: &str = "slices within the lateness";
 
 pub(super) struct Aligned<T, S: KeySelector<T>, F: WindowFunction<OwnedKey<T, S>, T>> {
     spec: Arc<WindowSpec<T, S, F>>,
@@ -224,6 +231,21 @@ impl<T: Record, S: KeySelector<T>, F: WindowFunction<OwnedKey<T, S>, T>> Store
         self.unfired.open.measure(meter);
         self.archive.measure(meter);
         meter.rows(&self.unfired.recent);
+    }
+
+    fn snapshot(&self, settings: &str, snapshot: &mut Snapshot) -> Result<(), BoxError> {
+        snapshot.keyed::<_, (Timestamp, F::Pane)>(OPEN, settings, self.unfired.open.iter())?;
+        snapshot.keyed::<_, (Timestamp, F::Pane)>(ARCHIVE, settings, self.archive.iter())?;
+        let recent = self.unfired.recent.iter().map(|(key, queue)| (key, queue.stored()));
+        snapshot.keyed::<_, StoredQueue<F::Pane>>(RECENT, settings, recent)
+    }
+
+    fn restore(restore: &mut Restore<Self>) -> Result<(), BoxError> {
+        restore.keyed(OPEN, |it, panes| it.unfired.open.load(panes))?;
+        restore.keyed(ARCHIVE, |it, panes| it.archive.load(panes))?;
+        restore.keyed(RECENT, |it, queues| {
+            it.unfired.recent.load(queues, |_, it| SliceQueue::restored(it))
+        })
     }
 
     fn next_due(&self) -> Option<Timestamp> {

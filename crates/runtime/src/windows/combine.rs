@@ -125,8 +125,8 @@ impl<T: Record, S: KeySelector<T>, A: AggregateFunction<T>> Operator<T> for Wind
     fn observe(&mut self, signal: Signal, out: &mut Output<Self::Out>) -> Result<(), Halt> {
         match signal {
             Signal::Watermark(watermark) => self.send(watermark, out),
-            // The windows will not wait for an idle sender.
-            Signal::Idle(true) => self.finish(out),
+            // The windows will not wait for an idle sender, and it is they that go into checkpoints.
+            Signal::Idle(true) | Signal::Barrier | Signal::Suspend => self.finish(out),
             _ => Ok(()),
         }
     }

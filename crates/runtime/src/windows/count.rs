@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use super::grid::Grid;
-use super::queue::SliceQueue;
+use super::queue::{SliceQueue, StoredQueue};
 use super::{Firing, Window, WindowFunction, WindowSpec, Windowed};
 use crate::keyed::Table;
 use crate::{
-    Batch, Halt, KeySelector, Operator, Output, OwnedKey, Record, STRIDE, State, StateMeter,
-    Timestamp,
+    Batch, BoxError, Context, Halt, KeySelector, Operator, Output, OwnedKey, Record, STRIDE,
+    Snapshot, State, StateMeter, Timestamp,
 };
 
 /// A key's records are numbered from 0, and the numbers serve as their times on a grid whose windows
@@ -30,6 +30,11 @@ struct Tally<T, P> {
     unfired: Vec<T>,
 }
 
+/// The fields of a [`Tally`].
+type Stored<T, P> = (i64, i64, Vec<P>, StoredQueue<P>, Vec<T>);
+
+const TALLIES: &str = "count windows";
+
 impl<T, P> Default for Tally<T, P> {
     fn default() -> Self {
         Self {
@@ -45,6 +50,10 @@ impl<T, P> Default for Tally<T, P> {
 impl<T: Record, S: KeySelector<T>, F: WindowFunction<OwnedKey<T, S>, T>> Counting<T, S, F> {
     pub(super) fn new(spec: Arc<WindowSpec<T, S, F>>, size: i64, slide: i64) -> Self {
         Self { spec, grid: Grid { size, slide, offset: -size }, table: Table::churning() }
+    }
+
+    fn settings(&self) -> String {
+        format!("windows of {} records every {}", self.grid.size, self.grid.slide)
     }
 
     fn end_slice(
@@ -80,6 +89,28 @@ impl<T: State + Clone, S: KeySelector<T>, F: WindowFunction<OwnedKey<T, S>, T>> 
     for Counting<T, S, F>
 {
     type Out = F::Out;
+
+    fn open(&mut self, context: &Context) -> Result<(), BoxError> {
+        context.restore_keyed(TALLIES, &self.settings(), |_, entries| {
+            self.table.load(
+                entries,
+                |_, (records, slice_end, mut pane, earlier, unfired): Stored<T, F::Pane>| Tally {
+                    records,
+                    slice_end,
+                    pane: pane.pop(),
+                    earlier: SliceQueue::restored(earlier),
+                    unfired,
+                },
+            )
+        })
+    }
+
+    fn snapshot(&mut self, snapshot: &mut Snapshot) -> Result<(), BoxError> {
+        let entries = self.table.iter().map(|(key, it)| {
+            (key, (it.records, it.slice_end, it.pane.as_slice(), it.earlier.stored(), &it.unfired))
+        });
+        snapshot.keyed::<_, Stored<T, F::Pane>>(TALLIES, &self.settings(), entries)
+    }
 
     fn process(&mut self, batch: &mut Batch<T>, out: &mut Output<F::Out>) -> Result<(), Halt> {
         let spec = Arc::clone(&self.spec);

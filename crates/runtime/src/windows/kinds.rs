@@ -119,6 +119,25 @@ impl TimeWindows {
         Self { early: Some(Early::EventTime(interval)), ..self }
     }
 
+    /// All that gives stored windows their meaning. The text is stored, so it must stay as it is.
+    pub(super) fn settings(self) -> String {
+        let shape = match self.shape {
+            Shape::Aligned { size, slide } => {
+                format!(
+                    "windows of {} ms every {} ms from {}",
+                    millis(size),
+                    millis(slide),
+                    self.offset
+                )
+            }
+            Shape::Session { gap } => format!("sessions with a gap of {} ms", millis(gap)),
+        };
+        match self.in_processing_time {
+            true => format!("{shape} in processing time"),
+            false => format!("{shape} with a lateness of {} ms", millis(self.lateness)),
+        }
+    }
+
     pub(super) fn grid(self) -> Option<Grid> {
         let Shape::Aligned { size, slide } = self.shape else { return None };
         let (size, slide) = (millis(size), millis(slide));

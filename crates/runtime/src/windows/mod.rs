@@ -9,6 +9,7 @@ mod grid;
 mod kinds;
 mod operator;
 mod queue;
+mod restore;
 mod result;
 mod session;
 mod slices;

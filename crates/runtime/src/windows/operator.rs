@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use super::kinds::Early;
+use super::restore::{Lots, Restore, TIME};
 use super::{Firing, TimeWindows, Window, WindowFunction, Windowed};
 use crate::chain::Signal;
+use crate::checkpoint::Kind;
 use crate::time::{clamped, millis};
 use crate::{
-    Batch, BoxError, Halt, KeySelector, Operator, Output, OutputTag, OwnedKey, Record, StateMeter,
-    Timestamp,
+    Batch, BoxError, Context, Halt, KeySelector, Operator, Output, OutputTag, OwnedKey, Record,
+    Snapshot, StateMeter, Timestamp,
 };
 
 /// What a program has said about a window operator, other than its windows.
@@ -49,7 +51,7 @@ impl<T: Record, S: KeySelector<T>, F: WindowFunction<OwnedKey<T, S>, T>> WindowS
 }
 
 /// The open windows of one kind. Its time is the watermark, or the clock's last full millisecond.
-pub(super) trait Store: 'static {
+pub(super) trait Store: Sized + 'static {
     type In: Record;
     type Out: Record;
 
@@ -60,6 +62,10 @@ pub(super) trait Store: 'static {
     fn advance(&mut self, time: Timestamp, out: &mut Output<Self::Out>) -> Result<(), Halt>;
 
     fn measure(&self, meter: &mut StateMeter);
+
+    fn snapshot(&self, settings: &str, snapshot: &mut Snapshot) -> Result<(), BoxError>;
+
+    fn restore(restore: &mut Restore<Self>) -> Result<(), BoxError>;
 
     /// Nothing is due before this.
     fn next_due(&self) -> Option<Timestamp>;
@@ -74,11 +80,32 @@ pub(super) struct WindowOperator<W> {
     time: Timestamp,
     /// The multiple of the early firing interval that was last seen.
     early_tick: Option<i64>,
+    /// Until the tick that comes first in a restored job.
+    restored: Lots<W>,
 }
 
 impl<W: Store> WindowOperator<W> {
     pub(super) fn new(store: W, windows: TimeWindows) -> Self {
-        Self { store, windows, time: clamped(Timestamp::MIN), early_tick: None }
+        Self {
+            store,
+            windows,
+            time: clamped(Timestamp::MIN),
+            early_tick: None,
+            restored: Lots::new(),
+        }
+    }
+
+    fn load_restored(&mut self, out: &mut Output<W::Out>) -> Result<(), Halt> {
+        for (time, lots) in std::mem::take(&mut self.restored) {
+            self.advance(time, out)?;
+            lots.into_iter().try_for_each(|load| load(&mut self.store))?;
+            if let Some(Early::EventTime(every)) = self.windows.early
+                && time > clamped(Timestamp::MIN)
+            {
+                self.is_early_tick(time + 1, millis(every));
+            }
+        }
+        Ok(())
     }
 
     fn advance(&mut self, time: Timestamp, out: &mut Output<W::Out>) -> Result<(), Halt> {
@@ -129,6 +156,19 @@ impl<W: Store> WindowOperator<W> {
 
 impl<W: Store> Operator<W::In> for WindowOperator<W> {
     type Out = W::Out;
+    const KEEPS_WATERMARK: bool = true;
+
+    fn open(&mut self, context: &Context) -> Result<(), BoxError> {
+        let mut restore = Restore::new(context, self.windows.settings())?;
+        W::restore(&mut restore).map(|()| self.restored = restore.lots)
+    }
+
+    fn snapshot(&mut self, snapshot: &mut Snapshot) -> Result<(), BoxError> {
+        let (settings, time) =
+            (self.windows.settings(), Some(&self.time).filter(|&&it| it < clamped(Timestamp::MAX)));
+        snapshot.keep_as(Kind::Hint, TIME, &settings, time.into_iter())?;
+        self.store.snapshot(&settings, snapshot)
+    }
 
     fn process(&mut self, batch: &mut Batch<W::In>, out: &mut Output<W::Out>) -> Result<(), Halt> {
         if !self.follows_clock() {
@@ -154,7 +194,8 @@ impl<W: Store> Operator<W::In> for WindowOperator<W> {
                 }
                 Ok(())
             }
-            Signal::Tick if self.follows_clock() => {
+            Signal::Tick => {
+                self.load_restored(out)?;
                 self.look_at_clock(out).map(|()| self.set_alarm(out))
             }
             _ => Ok(()),

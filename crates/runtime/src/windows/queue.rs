@@ -23,6 +23,20 @@ pub(super) struct SliceQueue<P> {
     back_total: Option<P>,
 }
 
+/// The length of the front part, the total of the back part if there is one, and the slices.
+pub(super) type StoredQueue<P> = (usize, Vec<P>, VecDeque<(i64, P)>);
+
+impl<P: serde::Serialize> SliceQueue<P> {
+    /// Serialises like a [`StoredQueue`].
+    pub(super) fn stored(&self) -> impl serde::Serialize {
+        (self.front, self.back_total.as_slice(), &self.slices)
+    }
+
+    pub(super) fn restored((front, mut back_total, slices): StoredQueue<P>) -> Self {
+        Self { slices, front, back_total: back_total.pop() }
+    }
+}
+
 impl<P> Default for SliceQueue<P> {
     fn default() -> Self {
         Self { slices: VecDeque::new(), front: 0, back_total: None }

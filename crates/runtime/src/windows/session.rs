@@ -3,13 +3,23 @@
 use std::sync::Arc;
 
 use super::operator::Store;
+use super::restore::Restore;
 use super::{Firing, Window, WindowFunction, WindowSpec};
+use crate::checkpoint::Items;
 use crate::keyed::{SmallMap, Table};
 use crate::time::{Agenda, Alarmed, Due, checked, clamped};
-use crate::{Batch, Halt, KeySelector, Output, OwnedKey, Record, STRIDE, StateMeter, Timestamp};
+use crate::{
+    Batch, BoxError, Halt, KeySelector, Output, OwnedKey, Record, STRIDE, Snapshot, StateMeter,
+    Timestamp,
+};
 
 /// The end and the pane of each session of a key, by its start. No two touch.
 type KeySessions<P> = SmallMap<Timestamp, (Timestamp, P)>;
+
+/// A key's alarm, and its sessions.
+type Stored<P> = (Timestamp, Vec<(Timestamp, (Timestamp, P))>);
+
+const SESSIONS: &str = "sessions";
 
 pub(super) struct Sessions<T, S: KeySelector<T>, F: WindowFunction<OwnedKey<T, S>, T>> {
     spec: Arc<WindowSpec<T, S, F>>,
@@ -141,6 +151,20 @@ impl<T: Record, S: KeySelector<T>, F: WindowFunction<OwnedKey<T, S>, T>> Store
 
     fn measure(&self, meter: &mut StateMeter) {
         meter.rows(&self.table);
+    }
+
+    fn snapshot(&self, settings: &str, snapshot: &mut Snapshot) -> Result<(), BoxError> {
+        let entries =
+            self.table.iter().map(|(key, it)| (key, (it.alarm.time(), Items(|| it.value.iter()))));
+        snapshot.keyed::<_, Stored<F::Pane>>(SESSIONS, settings, entries)
+    }
+
+    fn restore(restore: &mut Restore<Self>) -> Result<(), BoxError> {
+        restore.keyed(SESSIONS, |Self { table, agenda, .. }, entries| {
+            table.load(entries, |hash, (alarm, sessions): Stored<F::Pane>| {
+                agenda.alarmed(sessions.into_iter().collect(), hash, alarm)
+            })
+        })
     }
 
     fn next_due(&self) -> Option<Timestamp> {

@@ -6,6 +6,7 @@ use std::hash::Hash;
 use std::ops::Range;
 
 use super::grid::Grid;
+use crate::checkpoint::EQUAL_KEYS;
 use crate::drain::Drain;
 use crate::keyed::{KeyHasher, Probes, Rows};
 use crate::time::checked;
@@ -98,6 +99,20 @@ impl<K: Hash + Eq, P> Slices<K, P> {
         (K, P): serde::Serialize,
     {
         meter.entries(self.panes, self.by_start.values().take(2).flat_map(Rows::sample));
+    }
+
+    /// Each key, with the start of a slice and its pane there.
+    pub(super) fn iter(&self) -> impl Iterator<Item = (&K, (Timestamp, &P))> {
+        self.by_start
+            .iter()
+            .flat_map(|(&start, rows)| rows.iter().map(move |(key, pane)| (key, (start, pane))))
+    }
+
+    /// Adds what [`iter`](Self::iter) gave.
+    pub(super) fn load(&mut self, panes: Vec<(K, (Timestamp, P))>) -> Result<(), BoxError> {
+        panes.into_iter().try_for_each(|(key, (start, pane))| {
+            self.merge((start, key, pane), |_, _| Err(EQUAL_KEYS.into()))
+        })
     }
 
     pub(super) fn first_start(&self) -> Option<Timestamp> {

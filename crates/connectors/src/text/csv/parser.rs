@@ -194,4 +194,8 @@ impl<T: DeserializeOwned + Record> Parser for CsvParser<T> {
         self.count_lines_to(self.text().1);
         self.counter.lines
     }
+
+    fn unparsed(&self) -> [&[u8]; 2] {
+        [&self.block()[self.span.end..], &[]]
+    }
 }
