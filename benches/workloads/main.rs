@@ -8,6 +8,7 @@
 mod peers;
 
 mod batch;
+mod checkpoints;
 mod timed;
 
 use nutkin::{BatchEnvironment, Flow, Mode, StreamEnvironment};
@@ -15,6 +16,11 @@ use peers::orders::Order;
 use peers::{Run, Sum, TINY_JOBS, key, key_count, measure, record, words};
 
 fn main() {
+    if let [_, mode, arguments @ ..] = &Vec::from_iter(std::env::args())[..]
+        && mode == "checkpoints"
+    {
+        return checkpoints::measure(arguments).expect("the job runs");
+    }
     measure(|run| {
         if ["join", "group-by", "sort", "pagerank", "components"].contains(&run.workload.as_str()) {
             let env = BatchEnvironment::new().with_parallelism(run.parallelism as usize);
@@ -50,8 +56,7 @@ fn build(env: &StreamEnvironment, run: &Run) {
         return sum(pairs.key_by_ref(|pair| &pair.0).sum(|pair| &mut pair.1), |pair| pair.1);
     }
     if let Some(keys) = key_count(workload) {
-        let pairs = env.generate(run.records(), move |i| (key(i, keys), 1));
-        return sum(pairs.key_by(|pair| pair.0).sum(|pair| &mut pair.1), |pair| pair.1);
+        return keyed(env, run.records(), keys);
     }
     let records = env.generate(run.records(), record);
     let routed = match workload {
@@ -68,6 +73,11 @@ fn build(env: &StreamEnvironment, run: &Run) {
         other => panic!("no such workload: {other}"),
     };
     sum(routed, |x| x);
+}
+
+fn keyed(env: &StreamEnvironment, records: u64, keys: u64) {
+    let pairs = env.generate(records, move |i| (key(i, keys), 1));
+    sum(pairs.key_by(|pair| pair.0).sum(|pair| &mut pair.1), |pair| pair.1);
 }
 
 fn sum<T: Send + 'static>(

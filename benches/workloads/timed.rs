@@ -49,15 +49,7 @@ pub fn build(env: &StreamEnvironment, run: &Run) {
             });
             sum(joined, |(address, auction)| timed::q3_digest(&address, auction));
         }
-        "q5" => {
-            let counts = bids(events, |bid| bid.auction as u64)
-                .key_by(|bid| bid.1)
-                .window(TimeWindows::sliding(millis(WINDOW), millis(Q5_SLIDE)))
-                .count();
-            let hottest =
-                highest(counts, TimeWindows::tumbling(millis(Q5_SLIDE)), |it| (it.value, it.key));
-            sum(hottest, |it| digest([it.window.end as u64, it.value.0, it.value.1]));
-        }
+        "q5" => q5(bids(events, |bid| bid.auction as u64)),
         "q7" => sum(highest(bids(events, timed::q7_rank), tumbling, |bid| bid.1), |it| {
             digest([it.window.end as u64, it.value.0, it.value.1, it.value.2])
         }),
@@ -90,6 +82,14 @@ pub fn build(env: &StreamEnvironment, run: &Run) {
     }
 }
 
+/// Takes the time and the auction of each bid.
+pub fn q5(bids: DataStream<(u64, u64)>) {
+    let (size, slide) = (Duration::from_millis(WINDOW), Duration::from_millis(Q5_SLIDE));
+    let counts = bids.key_by(|bid| bid.1).window(TimeWindows::sliding(size, slide)).count();
+    let hottest = highest(counts, TimeWindows::tumbling(slide), |it| (it.value, it.key));
+    sum(hottest, |it| digest([it.window.end as u64, it.value.0, it.value.1]));
+}
+
 /// The time and `part` of each bid.
 fn bids<T: Record>(
     events: DataStream<&'static Event>,
@@ -101,7 +101,7 @@ fn bids<T: Record>(
     )
 }
 
-fn ascending<T: Record>(
+pub fn ascending<T: Record>(
     stream: DataStream<T>,
     time: impl Fn(&T) -> u64 + Send + Sync + 'static,
 ) -> DataStream<T> {

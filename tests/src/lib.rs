@@ -1,5 +1,6 @@
 //! What the integration tests share. Every wait has a timeout, so that a hang is a failure.
 
+pub mod every_state;
 mod heap;
 pub mod reference;
 
@@ -120,6 +121,7 @@ pub fn finish(mut child: Child, input: &[u8]) -> Exit {
 #[doc = include_str!("../../docs/partitioners.md")]
 #[doc = include_str!("../../docs/time.md")]
 #[doc = include_str!("../../docs/state.md")]
+#[doc = include_str!("../../docs/checkpoints.md")]
 #[doc = include_str!("../../docs/embedding.md")]
 #[doc = include_str!("../../docs/reading.md")]
 #[doc = include_str!("../../docs/batch.md")]

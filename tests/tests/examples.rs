@@ -185,3 +185,9 @@ fn the_service_counts_its_requests_and_drains_on_an_interrupt() {
     assert!(finish(child, b"").success);
     assert_eq!(stdout.next().unwrap(), "counted 3 visits");
 }
+
+#[test]
+fn a_killed_job_resumes() {
+    let exit = finish(example("kill_and_resume", &[]), b"");
+    assert!(exit.stdout.ends_with("3000 lines for 3000 orders, 0 repeated\n"), "{exit:?}");
+}

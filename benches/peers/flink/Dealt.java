@@ -1,6 +1,7 @@
 import java.io.Serializable;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.atomic.AtomicLong;
 import org.apache.flink.api.common.eventtime.Watermark;
 import org.apache.flink.api.connector.source.Boundedness;
 import org.apache.flink.api.connector.source.ReaderOutput;
@@ -23,6 +24,8 @@ record Dealt<T>(long count, At<T> record, Time time) implements Source<T, Source
 
     /** Records between two watermarks. */
     static final int STEP = 4096;
+    /** The records of all such sources so far, in whole steps. */
+    static final AtomicLong EMITTED = new AtomicLong();
 
     public SourceReader<T, SourceSplit> createReader(SourceReaderContext context) {
         return new SourceReader<>() {
@@ -33,6 +36,7 @@ record Dealt<T>(long count, At<T> record, Time time) implements Source<T, Source
                 for (int i = 0; i < STEP && next < count; i++, next += subtasks) {
                     out.collect(record.at(next), time.at(next));
                 }
+                EMITTED.addAndGet(STEP);
                 if (next >= count) return InputStatus.END_OF_INPUT;
                 // The usual `- 1` would close a session that the next record touches.
                 out.emitWatermark(new Watermark(time.at(next) - 2));
@@ -50,7 +54,7 @@ record Dealt<T>(long count, At<T> record, Time time) implements Source<T, Source
 
     public Boundedness getBoundedness() { return Boundedness.BOUNDED; }
 
-    // There are no splits to hand out and no checkpoints to write.
+    // There are no splits to hand out and no positions to keep.
 
     public SplitEnumerator<SourceSplit, Void> createEnumerator(SplitEnumeratorContext<SourceSplit> context) {
         return new SplitEnumerator<>() {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use crate::{OperatorId, OperatorKind, Plan};
+use crate::{OperatorId, Plan};
 
 impl Plan {
     /// Gives a uid to each operator that has none: its [family](crate::Operator::family) in lower case, and
@@ -22,8 +22,6 @@ impl Plan {
         for (id, operator) in self.operators().filter(|(_, it)| it.uid.is_none()) {
             let words =
                 operator.family.split(|it: char| !it.is_alphanumeric()).filter(|it| !it.is_empty());
-            let words =
-                words.chain((operator.kind == OperatorKind::Combiner).then_some("combiner"));
             families.entry(Vec::from_iter(words).join("-").to_lowercase()).or_default().push(id);
         }
         for (family, members) in families {

@@ -52,7 +52,7 @@ impl<T: Record, F, G: WatermarkGenerator<T>> Assigner<T, F, G> {
         strategy: WatermarkStrategy<G>,
         pool: Arc<WatermarkPool>,
     ) -> Self {
-        let mut assigner = Self {
+        Self {
             timestamp,
             next_watermark: strategy.spacing.unwrap_or(1),
             strategy,
@@ -65,18 +65,17 @@ impl<T: Record, F, G: WatermarkGenerator<T>> Assigner<T, F, G> {
             uses_pool: false,
             has_finished: false,
             part: Batch::default(),
-        };
-        assigner.open_split(0);
-        assigner
+        }
     }
 
     fn open_split(&mut self, id: u64) {
         let generator = &self.strategy.generator;
-        self.splits.open(id, || Split {
+        let split = self.splits.open(id, || Split {
             generator: generator.clone(),
             silent_since: NEVER,
             place: None,
         });
+        split.watermark = split.watermark.max(self.floor);
     }
 
     fn close_split(&mut self, id: u64, out: &mut Output<T>) -> Result<(), Halt> {
@@ -100,10 +99,8 @@ impl<T: Record, F, G: WatermarkGenerator<T>> Assigner<T, F, G> {
     fn make_watermark(&mut self, out: &mut Output<T>) -> Result<(), Halt> {
         let now = out.context().processing_time();
         for split in self.splits.inputs_mut() {
-            let pooled = split
-                .extra
-                .place
-                .map_or(self.floor, |place| self.pool.watermark(place).max(self.floor));
+            let pooled =
+                split.extra.place.map_or(Timestamp::MIN, |place| self.pool.watermark(place));
             split.watermark = split.watermark.max(split.extra.generator.watermark(now)).max(pooled);
         }
         self.has_news = false;
@@ -214,6 +211,7 @@ where
             self.pool.clear();
         }
         self.floor = context.restored_by_all(FLOOR)?.into_iter().min().unwrap_or(Timestamp::MIN);
+        self.open_split(0);
         if let Some((records, next)) = context.restored::<(u64, u64)>(SPACING)?.pop() {
             let widest = self.strategy.spacing.unwrap_or(WIDEST_SPACING);
             (self.records, self.next_watermark) =
@@ -226,10 +224,7 @@ where
         let now = snapshot.context().processing_time();
         let reached =
             self.splits.inputs_mut().map(|it| it.watermark.max(it.extra.generator.watermark(now)));
-        snapshot.hint(
-            FLOOR,
-            reached.min().filter(|_| !self.has_finished).map(|it| it.max(self.floor)),
-        )?;
+        snapshot.hint(FLOOR, reached.min().filter(|_| !self.has_finished))?;
         snapshot.hint(SPACING, Some((self.records, self.next_watermark)))
     }
 
