@@ -71,6 +71,8 @@ pub(crate) fn restore(
     let (known, mut unread) =
         (context.restored_by_all::<Option<Stamp>>(FILES)?, Unread::restore("", context)?);
     let unfinished: HashSet<_> = unread.0.iter().flat_map(|it| &it.1).map(|it| it.input).collect();
+    let whole = unread.0.iter().flat_map(|it| &it.1).filter(|it| it.range == (0..END));
+    let untouched: HashSet<_> = whole.map(|it| it.input).collect();
     // A job that restarts has listed its files long ago.
     let stamps = Vec::from_iter(files.iter().map(|file| {
         let now =
@@ -107,20 +109,27 @@ pub(crate) fn restore(
             {
                 continue;
             }
+            Some(_) if untouched.contains(&old_index) => continue,
             Some(_) => {
                 "has changed since the checkpoint, so its position there would skip or repeat records"
             }
             None if is_finished => continue,
             None => "is no longer among the input, but was not read to its end",
         };
-        let uid = context.uid();
+        if context.may_drop_state() {
+            continue;
+        }
         return Err(context.refuse_restore(format_args!(
             "cannot go on: {} {problem}\n\
-             help: put the file back as it was, with its time of modification, or read all the input anew with another `uid` and `drop_state({uid:?})`",
-            old.path
+             help: put the file back as it was, with its time of modification; or forget it with `drop_state({:?})`, \
+             after which it is read from its start if it is still there",
+            old.path,
+            context.uid()
         )));
     }
-    unread.0.iter_mut().flat_map(|it| &mut it.1).for_each(|it| it.input = indices[&it.input]);
+    for (_, stretches) in &mut unread.0 {
+        stretches.retain_mut(|it| indices.get(&it.input).map(|&index| it.input = index).is_some());
+    }
     let new = (0..files.len()).filter(|&input| is_new[input]);
     Ok((unread, new.map(|input| Stretch { input, range: 0..END }).collect()))
 }

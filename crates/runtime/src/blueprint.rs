@@ -214,7 +214,12 @@ impl<S: Source> Factory for SourceFactory<S> {
     fn build(&self, context: Context, readers: Readers) -> Result<Built, Halt> {
         let out = readers.into_output(&context);
         let reader = self.0.reader(&context, context.waker().clone())?;
-        Ok(Built::Source(Box::new(SourceStage::new(reader, context, out))))
+        Ok(Built::Source(Box::new(SourceStage::new(
+            reader,
+            context,
+            out,
+            self.replay() != Replay::Never,
+        ))))
     }
 }
 

@@ -118,7 +118,12 @@ fn a_file_that_has_changed_or_gone_is_noticed_and_a_new_or_moved_one_is_read() {
     assert_eq!(sorted(all), Vec::from_iter(0..110));
 
     write_numbers(site.path("moved/0"), 100..111);
-    assert_fails(resume("moved", 0), &["moved/0 has changed"]);
+    assert_fails(resume("moved", 0), &["moved/0 has changed", r#"drop_state("text-file-source")"#]);
+    let forgetting = env(1).with_checkpoints(site.checkpoints().drop_state("text-file-source"));
+    assert_eq!(
+        read_some(forgetting, u64::MAX, numbers_in(site.path("moved"))).unwrap(),
+        Vec::from_iter(100..111)
+    );
 }
 
 #[test]
@@ -195,7 +200,7 @@ fn a_push_input_tells_which_records_are_durable() {
     let (input, job) = start();
     assert_eq!(input.wait_until_durable().unwrap(), 0);
     input.send_batch(Vec::from_iter(0..10)).unwrap();
-    assert_eq!((input.wait_until_durable().unwrap(), input.durable()), (10, 10));
+    assert_eq!((input.wait_until_durable().unwrap(), input.durable()), (10, Some(10)));
     input.send(10).unwrap();
     job.cancel();
     assert!(matches!(input.wait_until_durable(), Err(Error::Cancelled)));

@@ -133,6 +133,17 @@ fn a_job_gives_up_after_its_last_restart() {
 }
 
 #[test]
+fn a_job_that_waits_to_restart_can_be_suspended() {
+    let site = Site::new();
+    let env = restarting(&site, Restarts::fixed_delay(1, HOUR));
+    failing(&env, 1).for_each(drop);
+    let job = env.spawn("test").unwrap();
+    eventually("it has failed", || job.status() == JobStatus::Restarting);
+    suspend(&job).unwrap();
+    assert_eq!(job.status(), JobStatus::Suspended);
+}
+
+#[test]
 fn a_job_that_waits_to_restart_can_be_cancelled() {
     let site = Site::new();
     let env = restarting(&site, Restarts::fixed_delay(1, HOUR));

@@ -105,3 +105,73 @@ fn without_checkpoints_all_transactions_are_committed_in_one_call() {
     assert_fails(run(&env), &["the line is down"]);
     assert_eq!(*sink.0.lock().unwrap(), ["start", "commit [7, 7, 7]"]);
 }
+
+#[test]
+fn no_checkpoint_covers_records_that_an_output_has_not_handed_over() {
+    nutkin_tests::within_timeout(read_an_output_in_three_runs);
+}
+
+fn read_an_output_in_three_runs() {
+    let site = Site::new();
+    let start = || {
+        let env = site.env(1);
+        (env.from_range(0..500).output(), env.spawn("test").unwrap())
+    };
+    let (mut output, job) = start();
+    assert_eq!(output.next().unwrap().unwrap(), 0);
+    drop(output);
+    assert_fails(wait(&job), &["has gone away"]);
+
+    let (output, job) = start();
+    assert_eq!(output.count(), 500);
+    wait(&job).unwrap();
+    assert_eq!(start().0.count(), 0);
+}
+
+#[test]
+fn a_reader_that_goes_away_fails_the_job() {
+    let site = Site::new();
+    let env = site.env(1);
+    env.from_range(0..5).try_for_each(|_| Err(nutkin::ReaderGone));
+    assert_fails(run(&env), &["has gone away"]);
+}
+
+#[test]
+fn starting_from_a_checkpoints_file_commits_nothing_again() {
+    let (site, copy) = (Site::new(), Site::new());
+    let first = site.env(1);
+    first.from_range(0..5).write_lines(site.path("out"));
+    let path = run(&first).unwrap().checkpoints.latest.unwrap().path;
+    let second = env(1).with_checkpoints(copy.checkpoints().start_from(path));
+    second.from_range(0..5).write_lines(copy.path("out"));
+    run(&second).unwrap();
+    assert_eq!(copy.numbers(), [0; 0]);
+}
+
+#[test]
+fn dropping_state_does_not_lose_output_that_is_yet_to_be_committed() {
+    let site = Site::new();
+    let first = site.env(1);
+    first.from_range(0..3).add_two_phase_sink(Flaky::default());
+    assert_fails(run(&first), &["the line is down"]);
+    let without = |uid| {
+        let env = env(1).with_checkpoints(site.checkpoints().drop_state(uid));
+        env.from_range(0..3).for_each(drop);
+        run(&env)
+    };
+    assert_fails(without("flaky"), &["yet to commit", "flaky/uncommitted"]);
+    without("flaky/uncommitted").unwrap();
+}
+
+#[test]
+fn a_second_writer_leaves_the_first_as_it_is() {
+    let site = Site::new();
+    for folders in [&["out/a"][..], &["out/b", "out/a"]] {
+        let write = |numbers: DataStream<u64>| {
+            folders.iter().for_each(|it| _ = numbers.clone().write_lines(site.path(it)));
+            numbers
+        };
+        push_and_suspend(&site.env(1), [1], write).unwrap();
+    }
+    assert_eq!(site.numbers(), [1, 1, 1]);
+}

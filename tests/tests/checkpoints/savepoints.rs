@@ -96,6 +96,8 @@ fn a_savepoint_of_a_running_job_starts_another_which_then_follows_its_own_folder
     assert_fails(push_and_suspend(&stray, [7], counts), &["do not come from"]);
     fs::remove_file(&savepoint).unwrap();
     assert_eq!(push_and_suspend(&second, [7], counts).unwrap(), [4]);
+    let mistyped = env(1).with_checkpoints(copy.checkpoints().start_from(site.path("saved/two")));
+    assert_fails(push_and_suspend(&mistyped, [7], counts), &["saved/two cannot be read"]);
     let lost = env(1).with_checkpoints(Site::new().checkpoints().start_from(&savepoint));
     assert_fails(push_and_suspend(&lost, [7], counts), &["saved/one cannot be read"]);
 }

@@ -166,3 +166,43 @@ fn the_watermark_of_endless_ranges_goes_on_when_one_subtask_takes_them_all() {
     let expected = Vec::from_iter((1..=ends.len() as i64).map(|nth| (nth * 1000, 2000)));
     assert_eq!(sorted(ends), expected);
 }
+
+struct FirstSeen(ValueState<bool>);
+
+impl KeyedProcessFunction<i64, i64> for FirstSeen {
+    type Out = i64;
+
+    fn process(
+        &mut self,
+        time: i64,
+        _: &mut KeyContext<i64>,
+        out: &mut Collector<i64>,
+    ) -> Result<(), BoxError> {
+        if !self.0.update(|seen| std::mem::replace(seen, true)) {
+            out.collect(time);
+        }
+        Ok(())
+    }
+}
+
+#[test]
+fn the_end_of_input_does_not_expire_state_that_a_later_run_needs() {
+    let site = Site::new();
+    let first_seen = |times: &[i64]| {
+        let env = site.env(1);
+        let (input, stream) = env.push_input(8);
+        input.send_batch(times.to_vec()).unwrap();
+        input.close();
+        let keyed =
+            stream.assign_timestamps(|it| *it, WatermarkStrategy::ascending()).key_by(|it| it % 2);
+        collect(
+            &env,
+            keyed.keyed_process(|it| {
+                FirstSeen(it.value("seen").with_time_to_live(TimeToLive::event_time(ms(100))))
+            }),
+        )
+        .unwrap()
+    };
+    assert_eq!(first_seen(&[2]), [2]);
+    assert_eq!(first_seen(&[4, 501, 502]), [501, 502]);
+}

@@ -114,6 +114,19 @@ fn a_struct_migrates_by_the_names_of_its_fields() {
     assert_fails(swap(site.checkpoints(), "range", New::default()), &["{low: u32, high: u32}"]);
     let found = swap(site.checkpoints().migrate("swap"), "range", New::default()).unwrap();
     assert_eq!(found, r#"Some(New { high: 2, lowest: 1, note: "" })"#);
+
+    #[derive(Clone, Debug, Serialize, Deserialize)]
+    struct Shorter {
+        high: u64,
+    }
+    let site = Site::new();
+    swap(site.checkpoints(), "range", Old { low: 1, high: 2 }).unwrap();
+    let migrating = site.checkpoints().migrate("swap");
+    assert_fails(swap(migrating.clone(), "range", Shorter { high: 0 }), &["has `low`"]);
+    assert_eq!(
+        swap(migrating.drop_state("swap"), "range", Shorter { high: 0 }).unwrap(),
+        "Some(Shorter { high: 2 })"
+    );
 }
 
 #[test]
@@ -172,4 +185,52 @@ fn a_changed_key_window_or_time_to_live_is_refused() {
         push_and_suspend(&site.env(2), [()], expiring),
         &["no time to live", "in processing time"],
     );
+}
+
+#[test]
+fn a_tagged_enum_reads_back_and_an_item_that_does_not_is_found_wherever_it_is() {
+    #[derive(Clone, Debug, Serialize, Deserialize)]
+    #[serde(tag = "type")]
+    enum Link {
+        Open { peer: std::net::IpAddr },
+    }
+    let (site, link) = (Site::new(), Link::Open { peer: [127, 0, 0, 1].into() });
+    swap(site.checkpoints(), "link", link.clone()).unwrap();
+    assert_eq!(swap(site.checkpoints(), "link", link).unwrap(), "Some(Open { peer: 127.0.0.1 })");
+
+    #[derive(Clone, Serialize, Deserialize)]
+    struct Name {
+        #[serde(skip_serializing_if = "String::is_empty")]
+        text: String,
+    }
+    let names = ["a", "", "b"].map(|text| Name { text: text.into() });
+    let by_text =
+        |it: DataStream<Name>| it.key_by_ref(|it| &it.text).reduce(|_, _| {}).map(|it| it.text);
+    assert_fails(push_and_suspend(&Site::new().env(1), names, by_text), &["does not read back"]);
+}
+
+#[test]
+fn default_uids_stay_as_released() {
+    let (site, numbers) = (Site::new(), |env: &StreamEnvironment| env.from_range(0..1));
+    let env = site.env(1);
+    let keyed = || numbers(&env).uid(format!("n{}", env.plan().operators().len())).key_by(|n| *n);
+    keyed()
+        .connect(keyed())
+        .map_with_state(|_: &mut Option<u8>, n| n, |_, n| n)
+        .write_csv(site.path("csv"));
+    env.read_json_lines::<u8>(site.path("in")).write_json_lines(site.path("json"));
+    env.read_lines(nutkin::TextInput::watch(site.path("in"), HOUR)).for_each(drop);
+    env.push_input::<u8>(1).1.write_parquet(site.path("parquet"));
+    let plan = env.execution_plan().unwrap().to_text();
+    for uid in [
+        "co-keyed-map",
+        "csv-writer-csv",
+        "json-source",
+        "json-lines-writer-json",
+        "watched-folder",
+        "push-input",
+        "parquet-writer-parquet",
+    ] {
+        assert!(plan.contains(&format!("uid : {uid}\n")), "{uid} in {plan}");
+    }
 }

@@ -104,7 +104,13 @@ impl<T: Record, K: Kind> Flow<T, K> {
         self.write("Parquet Writer", Writer::parquet(to.into()))
     }
 
-    fn write(self, name: &str, writer: Result<Writer<T>, String>) -> DataSink {
+    #[doc(hidden)]
+    pub fn write(self, name: &str, writer: Result<Writer<T>, String>) -> DataSink {
+        // So that a writer keeps its default uid when others come and go.
+        let family = format!(
+            "{name} {}",
+            writer.as_ref().ok().and_then(Writer::file_name).unwrap_or_default()
+        );
         match writer {
             Ok(writer) if writer.is_serial() => {
                 self.sort_in_one_subtask(name);
@@ -117,6 +123,7 @@ impl<T: Record, K: Kind> Flow<T, K> {
                 self.for_each(drop)
             }
         }
+        .configure("uid", |operator| operator.family = family)
     }
 
     /// The subtasks of a `sort` emit side by side, so a single file would interleave their records.

@@ -76,6 +76,10 @@ impl<T: Record> Files<T> {
         !self.spec.target.is_folder
     }
 
+    pub(super) fn path(&self) -> &Path {
+        &self.spec.target.path
+    }
+
     fn staging(&self) -> Arc<Staging> {
         self.staging.lock().clone().expect("the sink has started")
     }

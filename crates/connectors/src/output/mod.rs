@@ -106,6 +106,12 @@ impl<T: Record> Writer<T> {
         matches!(&self.0, Route::Files(files) if files.is_one_file())
     }
 
+    /// The last part of its path, if it has one.
+    pub fn file_name(&self) -> Option<String> {
+        let Route::Files(files) = &self.0 else { return None };
+        Some(files.path().file_name()?.to_string_lossy().into_owned())
+    }
+
     /// The sink.
     pub fn into_blueprint(self) -> Blueprint {
         match self.0 {

@@ -20,6 +20,7 @@ pub(crate) struct SourceStage<R: SourceReader> {
     /// Whether it reads an input of the job, and has not been told to stop.
     may_drain: bool,
     is_suspended: bool,
+    replays: bool,
     /// How many barriers it has sent.
     barriers: u64,
 }
@@ -33,7 +34,7 @@ struct Splits {
 }
 
 impl<R: SourceReader> SourceStage<R> {
-    pub(crate) fn new(reader: R, context: Context, out: Output<R::Record>) -> Self {
+    pub(crate) fn new(reader: R, context: Context, out: Output<R::Record>, replays: bool) -> Self {
         let splits = || Splits {
             open: [0].into(),
             current: 0,
@@ -44,6 +45,7 @@ impl<R: SourceReader> SourceStage<R> {
         Self {
             reader,
             may_drain,
+            replays,
             is_suspended: false,
             barriers: 0,
             splits: context.timing().emits_splits.then(splits),
@@ -141,7 +143,16 @@ impl<R: SourceReader> Head for SourceStage<R> {
     fn signal(&mut self, signal: Signal) -> Result<(), Halt> {
         self.out.signal(signal)?;
         if signal.takes_snapshot() {
-            self.context.take_snapshot(|it| self.reader.snapshot(it))
+            self.context.take_snapshot(|snapshot| {
+                self.reader.snapshot(snapshot)?;
+                if self.replays && snapshot.is_empty() {
+                    return Err(
+                        "its source says that it can replay, but its `snapshot` keeps no position"
+                            .into(),
+                    );
+                }
+                Ok(())
+            })
         } else {
             Ok(())
         }

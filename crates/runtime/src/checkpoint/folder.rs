@@ -67,21 +67,15 @@ impl Folder {
     pub(super) fn latest(&self) -> Result<Option<Contents>, Error> {
         let numbers =
             self.numbers().map_err(|cause| Error::Restore(unreadable(&self.path, &cause)))?;
-        let note = fs::read_to_string(self.path.join(LOCK)).unwrap_or_default();
-        let mut note = note.split_whitespace();
-        let noted = note.next().and_then(|it| it.parse().ok());
+        let noted = read_note(&self.path).map(|it| it.0);
         let Some(number) = numbers.last().copied().max(noted) else { return Ok(None) };
-        let mut contents = read(&self.file(number)).map_err(|problem| {
+        read(&self.file(number)).map(Some).map_err(|problem| {
             let older = numbers.iter().rfind(|&&it| it < number).map(|&it| self.file(it));
             let way_back = older.map_or(String::new(), |older| {
                 format!("choose an empty folder and `start_from({older:?})`, which repeats the output since then, or ")
             });
             Error::Restore(format!("{problem}\nhelp: {way_back}delete the folder to start afresh"))
-        })?;
-        if noted == Some(number) && note.next() == Some("committed") {
-            forget_transactions(&mut contents.sections);
-        }
-        Ok(Some(contents))
+        })
     }
 
     /// Gives the size of the file. After an error there is none.
@@ -117,14 +111,39 @@ impl Drop for Folder {
     }
 }
 
+/// The number of a folder's latest checkpoint, and whether that is committed.
+fn read_note(folder: &Path) -> Option<(u64, bool)> {
+    let note = fs::read_to_string(folder.join(LOCK)).ok()?;
+    let (number, state) = note.trim().split_once(' ')?;
+    Some((number.parse().ok()?, state == "committed"))
+}
+
+/// Reads a file, without the transactions that its folder knows to be committed.
 pub(super) fn read(path: &Path) -> Result<Contents, String> {
+    if path.is_dir() {
+        return Err(format!(
+            "{} is a folder\nhelp: name a savepoint, or one of a folder's `{PREFIX}*` files",
+            path.display()
+        ));
+    }
     let file = fs::read(path).map_err(|cause| unreadable(path, &cause))?;
-    Contents::read(file.into()).map_err(|problem| format!("{} {problem}", path.display()))
+    let mut contents =
+        Contents::read(file.into()).map_err(|problem| format!("{} {problem}", path.display()))?;
+    if path.parent().and_then(read_note) >= Some((contents.number, true)) {
+        forget_transactions(&mut contents.sections);
+    }
+    Ok(contents)
 }
 
 /// Writes a savepoint, which replaces no file, and gives its size.
 pub(super) fn export(contents: &Contents, path: &Path) -> Result<u64, Error> {
     let export = || {
+        if path.exists() {
+            return Err(io::Error::new(
+                io::ErrorKind::AlreadyExists,
+                "a savepoint replaces no file\nhelp: choose a new name",
+            ));
+        }
         let path = std::path::absolute(path)?;
         let folder = path.parent().ok_or(io::ErrorKind::IsADirectory)?;
         fs::create_dir_all(folder)?;

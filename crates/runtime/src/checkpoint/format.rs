@@ -14,9 +14,16 @@ pub(super) struct Contents {
     pub(super) number: u64,
     /// Random. A savepoint has that of its checkpoint.
     pub(super) id: u64,
-    /// The id of the savepoint from which the history of its folder starts.
-    pub(super) origin: Option<u64>,
+    pub(super) origin: Option<Origin>,
     pub(super) sections: Vec<Section>,
+}
+
+/// The savepoint from which the history of a folder starts.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Origin {
+    pub(super) id: u64,
+    /// As the program gave it.
+    pub(super) path: String,
 }
 
 /// One state of one subtask.

@@ -16,7 +16,7 @@ mod shape;
 mod snapshot;
 mod supervisor;
 
-pub(crate) use codec::{check_first, pack, unpack};
+pub(crate) use codec::{pack, unpack};
 pub(crate) use coordinator::Coordinator;
 pub use figures::{Checkpoint, CheckpointMetrics};
 pub(crate) use format::Kind;
@@ -24,5 +24,5 @@ pub(crate) use keyed::{EQUAL_KEYS, VALUES};
 pub use settings::{Checkpoints, Restarts};
 pub(crate) use shape::{Shape, shape_of};
 pub use snapshot::Snapshot;
-pub(crate) use snapshot::{Completion, Items};
+pub(crate) use snapshot::{Completion, Items, Read};
 pub(crate) use supervisor::Supervisor;

@@ -52,6 +52,7 @@ impl Restored {
         uids: &[&str],
         settings: &Checkpoints,
     ) -> Result<(), Error> {
+        self.check_transactions(|it| !uids.contains(&&*it.uid), settings)?;
         let orphans = self.unclaimed(settings).filter(|it| !uids.contains(&&*it.uid));
         let orphans = BTreeMap::from_iter(orphans.map(|it| (&it.uid, &it.operator)));
         let Some((uid, _)) = orphans.first_key_value() else { return Ok(()) };
@@ -63,8 +64,31 @@ impl Restored {
         )))
     }
 
+    /// They are output, so dropping a sink's state must not lose them unasked.
+    fn check_transactions(
+        &self,
+        is_left: impl Fn(&Section) -> bool,
+        settings: &Checkpoints,
+    ) -> Result<(), Error> {
+        let states = self
+            .0
+            .values()
+            .flat_map(|it| it.values())
+            .filter(|it| it.matters() && !it.is_claimed.load(Relaxed));
+        let mut left = states
+            .map(|it| &it.sections[0])
+            .filter(|it| it.kind == Kind::Transactions && is_left(it));
+        left.find(|it| !settings.drops(it)).map_or(Ok(()), |Section { operator, uid, .. }| {
+            Err(Error::Restore(format!(
+                "the checkpoint has output that `{operator}` has yet to commit, and the job lacks that sink\n\
+                 help: run it once with `uid({uid:?})` on that sink, or lose the output with `drop_state(\"{uid}{UNCOMMITTED}\")`"
+            )))
+        })
+    }
+
     /// Refuses state that its operator has not asked for.
     pub(super) fn check_claims(&self, settings: &Checkpoints) -> Result<(), Error> {
+        self.check_transactions(|_| true, settings)?;
         self.unclaimed(settings).next().map_or(Ok(()), |Section { operator, name, uid, .. }| {
             Err(Error::Restore(format!(
                 "`{operator}` has stored the state {name:?}, and does not restore it\n\
@@ -74,10 +98,24 @@ impl Restored {
     }
 
     fn unclaimed(&self, settings: &Checkpoints) -> impl Iterator<Item = &Section> {
-        let states = self.0.iter().filter(|(uid, _)| !settings.dropped.contains(uid));
-        let states = states.flat_map(|(_, states)| states.values());
-        states.filter(|it| it.matters() && !it.is_claimed.load(Relaxed)).map(|it| &it.sections[0])
+        let states = self.0.values().flat_map(|it| it.values());
+        let unclaimed = states.filter(|it| it.matters() && !it.is_claimed.load(Relaxed));
+        unclaimed.map(|it| &it.sections[0]).filter(|it| !settings.drops(it))
     }
+}
+
+const UNCOMMITTED: &str = "/uncommitted";
+
+impl Checkpoints {
+    fn drops(&self, section: &Section) -> bool {
+        let suffix = if section.kind == Kind::Transactions { UNCOMMITTED } else { "" };
+        self.dropped.iter().any(|it| it.strip_suffix(suffix) == Some(&section.uid))
+    }
+}
+
+/// The names of the fields and variants in a shape.
+fn names(shape: &str) -> impl Iterator<Item = &str> {
+    shape.rsplit(": ").skip(1).filter_map(|before| before.rsplit(['{', '<', ' ']).next())
 }
 
 /// # Checkpoints
@@ -167,19 +205,37 @@ impl Context {
                 "was stored as `{}`, and is now `{shape}`\nhelp: read it as the new type with `migrate({uid:?})`, or",
                 old.shape
             )
+        } else if let Some(lost) = names(&old.shape).find(|&it| names(&shape).all(|new| new != it))
+            && !options.drops(old)
+        {
+            format!(
+                "has `{lost}`, which its new type lacks\nhelp: keep that with `#[serde(alias = {lost:?})]`, or"
+            )
         } else {
             return Ok(Some(Arc::clone(stored)));
         };
-        if !stored.matters() || options.dropped.contains(&uid) {
+        if !stored.matters() || options.drops(old) {
             return Ok(None);
         }
+        let uid = if old.kind == Kind::Transactions { uid + UNCOMMITTED } else { uid };
         Err(self.refuse(name, format_args!("{problem} leave it behind with `drop_state({uid:?})`")))
     }
 
     pub(super) fn unreadable(&self, name: &str, cause: impl Display) -> BoxError {
-        let help =
-            "help: a new field needs `#[serde(default)]`, and a renamed one `#[serde(alias)]`";
-        self.refuse(name, format_args!("cannot be read as its present type: {cause}\n{help}"))
+        let (cause, mut help) = (cause.to_string(), "");
+        if cause.contains("missing field") {
+            help = "\nhelp: a new field needs `#[serde(default)]`, and a renamed one `#[serde(alias)]`";
+        }
+        self.refuse(name, format_args!("cannot be read as its present type: {cause}{help}"))
+    }
+
+    /// Whether the program lets the operator leave behind state that does not fit.
+    #[doc(hidden)]
+    pub fn may_drop_state(&self) -> bool {
+        self.job
+            .coordinator
+            .as_ref()
+            .is_some_and(|it| it.settings.dropped.iter().any(|it| it == self.uid()))
     }
 
     fn refuse(&self, name: &str, problem: impl Display) -> BoxError {

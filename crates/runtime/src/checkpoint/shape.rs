@@ -232,10 +232,6 @@ impl<'de> Deserializer<'de> for Probe<'_> {
         let index = self.enter::<V>(Part::Enum(variants))?.unwrap_or(0);
         visitor.visit_enum(Variant(variants.get(index).unwrap_or(&""), self.inner(index)))
     }
-
-    fn is_human_readable(&self) -> bool {
-        false
-    }
 }
 
 impl IntoDeserializer<'_> for Probe<'_> {

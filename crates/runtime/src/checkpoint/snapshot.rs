@@ -4,8 +4,8 @@ use std::time::{Duration, Instant};
 
 use serde::{Serialize, Serializer};
 
-use super::codec::encode;
-use super::format::{Kind, Section};
+use super::codec::{decode, encode};
+use super::format::{Chunk, Kind, Section};
 use super::keyed::keyed_shape;
 use super::shape::{Shape, shape_of};
 use crate::{BoxError, Context, Halt, State};
@@ -66,7 +66,9 @@ pub(crate) trait Completion: Send {
         Ok(())
     }
 
-    fn commit(self: Box<Self>) -> Result<(), BoxError>;
+    fn commit(self: Box<Self>) -> Result<(), BoxError> {
+        Ok(())
+    }
 }
 
 impl<F: FnOnce() -> Result<(), BoxError> + Send> Completion for F {
@@ -103,6 +105,10 @@ impl Snapshot {
         &self.context
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        self.share.sections.is_empty()
+    }
+
     pub(crate) fn complete_with(&mut self, completion: impl Completion + 'static) {
         self.share.completions.push((self.context.clone(), Box::new(completion)));
     }
@@ -125,7 +131,7 @@ impl Snapshot {
         settings: &str,
         items: impl Iterator<Item = &'a S>,
     ) -> Result<(), BoxError> {
-        self.add::<S>(kind, (name, settings), shape_of::<S>(), items)
+        self.add::<S>(kind, (name, settings), shape_of::<S>(), |_| Ok(()), items)
     }
 
     /// Stores a value that the job can do without.
@@ -140,18 +146,24 @@ impl Snapshot {
         settings: &str,
         entries: impl Iterator<Item = (&'a K, impl Serialize)>,
     ) -> Result<(), BoxError> {
-        self.keyed_as::<K, V>(name, settings, shape_of::<V>(), entries)
+        self.keyed_as::<K, V>(name, settings, (shape_of::<V>(), |_| Ok(())), entries)
     }
 
-    /// Like `keyed`, where a `V` stands for a value of this `shape`.
+    /// Like `keyed`, where a `V` stands for a value of this `shape`, which `read` reads.
     pub(crate) fn keyed_as<'a, K: State, V: State>(
         &mut self,
         name: &str,
         settings: &str,
-        shape: Shape,
+        (shape, read): (Shape, Read<V>),
         entries: impl Iterator<Item = (&'a K, impl Serialize)>,
     ) -> Result<(), BoxError> {
-        self.add::<(K, V)>(Kind::State, (name, settings), keyed_shape::<K>(shape), entries)
+        self.add::<(K, V)>(
+            Kind::State,
+            (name, settings),
+            keyed_shape::<K>(shape),
+            move |it| read(&it.1),
+            entries,
+        )
     }
 
     fn add<S: State>(
@@ -159,11 +171,26 @@ impl Snapshot {
         kind: Kind,
         (name, settings): (&str, &str),
         shape: Shape,
+        read: impl Fn(&S) -> Result<(), BoxError> + Send + 'static,
         items: impl Iterator<Item = impl Serialize>,
     ) -> Result<(), BoxError> {
-        let unstorable = |cause: BoxError| format!("its state {name:?} cannot be stored: {cause}");
         if self.share.sections.iter().any(|it| it.name == name) {
             return Err(format!("it has two states called {name:?}").into());
+        }
+        let shape = shape.map_err(|cause| unstorable(name, cause))?;
+        let chunks = encode(items).map_err(|cause| unstorable(name, cause))?;
+        // Numbers, strings, and lists and tuples of them always read back.
+        if ["{", "<", "?", "any"].iter().any(|it| shape.contains(it)) {
+            let read_chunk = move |chunk: &Chunk| {
+                let mut outcome = Ok(());
+                decode(chunk, |item| _ = read(&item).map_err(|error| outcome = Err(error)))?;
+                outcome
+            };
+            self.complete_with(ReadBack {
+                name: name.to_owned(),
+                chunks: chunks.clone(),
+                read_chunk,
+            });
         }
         self.share.sections.push(Section {
             uid: self.context.uid().to_owned(),
@@ -172,11 +199,31 @@ impl Snapshot {
             parallelism: self.context.parallelism(),
             name: name.to_owned(),
             kind,
-            shape: shape.map_err(|it| unstorable(it.into()))?.to_string(),
+            shape: shape.to_string(),
             settings: settings.to_owned(),
-            chunks: encode::<S>(items).map_err(unstorable)?,
+            chunks,
         });
         Ok(())
+    }
+}
+
+pub(crate) type Read<V> = fn(&V) -> Result<(), BoxError>;
+
+fn unstorable(name: &str, cause: impl std::fmt::Display) -> BoxError {
+    format!("its state {name:?} cannot be stored: {cause}").into()
+}
+
+/// A type that writes what it cannot read would otherwise be found only after a crash.
+struct ReadBack<F> {
+    name: String,
+    chunks: Vec<Chunk>,
+    read_chunk: F,
+}
+
+impl<F: Fn(&Chunk) -> Result<(), BoxError> + Send> Completion for ReadBack<F> {
+    fn persist(&mut self) -> Result<(), BoxError> {
+        let read = self.chunks.drain(..).try_for_each(|chunk| (self.read_chunk)(&chunk));
+        read.map_err(|error| unstorable(&self.name, format_args!("it does not read back: {error}")))
     }
 }
 

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use nutkin_plan::StreamGraph;
 
 use super::folder::{self, Folder};
-use super::format::Contents;
+use super::format::{Contents, Origin};
 use super::restore::Restored;
 use super::snapshot::Share;
 use super::{Checkpoint, Checkpoints, Coordinator};
@@ -19,7 +19,7 @@ pub(crate) struct Supervisor {
     folder: Folder,
     /// The number of the latest checkpoint, or 0, and its origin.
     number: u64,
-    origin: Option<u64>,
+    origin: Option<Origin>,
     /// What the subtasks are to start from.
     restored: Restored,
 }
@@ -42,18 +42,23 @@ impl Supervisor {
 
     fn load(&mut self, graph: &StreamGraph, coordinator: &Coordinator) -> Result<(), Error> {
         let latest = self.folder.latest()?;
+        let known = latest.as_ref().and_then(|it| it.origin.clone());
         let contents = match &self.settings.savepoint {
             // Once the job has its own checkpoints, the savepoint may be deleted.
             Some(path)
-                if !path.exists() && latest.as_ref().is_some_and(|it| it.origin.is_some()) =>
+                if !path.exists()
+                    && known.as_ref().is_some_and(|it| it.path == path.to_string_lossy()) =>
             {
                 latest
             }
             Some(path) => {
                 let savepoint = folder::read(path).map_err(Error::Restore)?;
+                let origin =
+                    Some(Origin { id: savepoint.id, path: path.to_string_lossy().into_owned() });
                 match latest {
                     Some(latest)
-                        if latest.id != savepoint.id && latest.origin != Some(savepoint.id) =>
+                        if latest.id != savepoint.id
+                            && known.is_none_or(|it| it.id != savepoint.id) =>
                     {
                         return Err(Error::Restore(format!(
                             "{} has checkpoints that do not come from {}\n\
@@ -62,8 +67,8 @@ impl Supervisor {
                             path.display()
                         )));
                     }
-                    Some(latest) => Some(Contents { origin: Some(savepoint.id), ..latest }),
-                    None => Some(Contents { origin: Some(savepoint.id), ..savepoint }),
+                    Some(latest) => Some(Contents { origin, ..latest }),
+                    None => Some(Contents { origin, ..savepoint }),
                 }
             }
             None => latest,
@@ -163,7 +168,8 @@ impl Supervisor {
             return Ok(());
         }
         let (number, id) = (self.number + 1, RandomState::new().hash_one(0));
-        let bytes = self.folder.store(&Contents { number, id, origin: self.origin, sections })?;
+        let bytes =
+            self.folder.store(&Contents { number, id, origin: self.origin.clone(), sections })?;
         self.number = number;
         self.folder.note(number, false);
         // Each is told even if another fails, because a restart goes on from this checkpoint.

@@ -22,8 +22,10 @@ struct State<T> {
     capacity: usize,
     /// How many records the reader has had.
     taken: u64,
-    /// How many it has left behind.
-    dropped: u64,
+    /// How many it has left behind, once it has gone.
+    dropped: Option<u64>,
+    /// How many of those that it has had have gone on to its owner.
+    delivered: u64,
     /// The reader, while it waits.
     reader: Option<Waker>,
     is_closed: bool,
@@ -40,7 +42,8 @@ impl<T> Conduit<T> {
             records: VecDeque::new(),
             capacity: capacity.max(1),
             taken: 0,
-            dropped: 0,
+            dropped: None,
+            delivered: 0,
             reader: None,
             is_closed: false,
             failure: None,
@@ -104,7 +107,21 @@ impl<T> Conduit<T> {
     /// How many records have been added.
     pub(super) fn accepted(&self) -> u64 {
         let state = self.state.lock();
-        state.taken + state.records.len() as u64 + state.dropped
+        state.taken + state.records.len() as u64 + state.dropped.unwrap_or(0)
+    }
+
+    /// The reader has passed on all that it has taken.
+    pub(super) fn note_delivery(&self) {
+        let mut state = self.state.lock();
+        state.delivered = state.taken;
+    }
+
+    pub(super) fn delivered(&self) -> u64 {
+        self.state.lock().delivered
+    }
+
+    pub(super) fn has_reader(&self) -> bool {
+        self.state.lock().dropped.is_none()
     }
 
     pub(super) fn set_capacity(&self, capacity: usize) {
@@ -151,7 +168,7 @@ impl<T> Drop for Reader<T> {
         self.0.close(None);
         let mut state = self.0.state.lock();
         let unread = std::mem::take(&mut state.records);
-        state.dropped = unread.len() as u64;
+        state.dropped = Some(unread.len() as u64);
         drop((state, unread));
     }
 }

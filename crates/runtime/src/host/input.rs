@@ -130,8 +130,8 @@ impl<T: Record> PushInput<T> {
     }
 
     /// How many of the input's records are in a complete checkpoint, counted from the first run of the job.
-    /// Those will never be lost, and must not be pushed again. It is 0 until the job has opened the input.
-    pub fn durable(&self) -> u64 {
+    /// Those will never be lost, and must not be pushed again. It is `None` until the job has opened the input.
+    pub fn durable(&self) -> Option<u64> {
         self.ledger.durable()
     }
 

@@ -58,9 +58,9 @@ impl Ledger {
         self.news.notify(usize::MAX);
     }
 
-    pub(super) fn durable(&self) -> u64 {
+    pub(super) fn durable(&self) -> Option<u64> {
         let state = self.state.lock();
-        state.earlier + state.stored
+        state.source.as_ref().map(|_| state.earlier + state.stored)
     }
 
     /// The durable records, if they include the first `accepted` of this run. Otherwise it asks for a

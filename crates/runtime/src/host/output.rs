@@ -10,9 +10,12 @@ use std::task::{self, Waker};
 use std::time::{Duration, Instant};
 
 use super::conduit::{Conduit, Reader};
+use crate::checkpoint::Completion;
 use crate::job::{Activity, Doorbell};
+use crate::operators::ReaderGone;
 use crate::{
     Batch, Blueprint, BoxError, Context, Error, Halt, Operator, Output, Poll, Record, Signal,
+    Snapshot,
 };
 
 /// Its sinks wait while this many records are unread. Each may add a batch to fewer.
@@ -24,6 +27,8 @@ const CAPACITY: usize = 1024;
 /// It ends when the stream is complete, or the job is suspended. If the job fails or is cancelled before that, or never runs,
 /// the last item is the error. While it is not read, the job is held back. Dropping it stops its sink
 /// quietly, as [`ReaderGone`](crate::operators::ReaderGone) does.
+///
+/// A checkpoint waits until the records before it have been read, and fails if they no longer can be.
 ///
 /// ```
 /// # use nutkin_runtime::{Error, JobOutput};
@@ -45,7 +50,10 @@ impl<T> Drop for JobOutput<T> {
         let was_open = !self.reader.0.is_closed();
         self.reader.0.close(None);
         // A sink that opens later sees for itself that the conduit is closed.
-        if was_open && let Some(context) = self.sink.get() {
+        if was_open
+            && let Some(context) = self.sink.get()
+            && context.job.coordinator.is_none()
+        {
             context.job.reader_gone(context.node);
         }
     }
@@ -127,6 +135,9 @@ fn poll_next<T>(
                 return Some(Err(error.downcast().map_or(Error::NotCollected, |it| *it))).into();
             }
         }
+    }
+    if taken.len() == 1 {
+        reader.0.note_delivery();
     }
     taken.pop_front().map(Ok).into()
 }
@@ -221,7 +232,7 @@ impl<T: Record> Operator<T> for OutputSink<T> {
         if context.restarts() > 0 {
             self.shared.finished.store(0, SeqCst);
         }
-        if self.shared.conduit.is_closed() {
+        if self.shared.conduit.is_closed() && context.job.coordinator.is_none() {
             context.job.reader_gone(context.node);
         }
         Ok(())
@@ -240,7 +251,20 @@ impl<T: Record> Operator<T> for OutputSink<T> {
         }
         if conduit.offer(|records, _| records.extend(batch.drain().into_records())).is_err() {
             batch.clear();
+            if context.job.coordinator.is_some() && !conduit.has_reader() {
+                return Err(BoxError::from(ReaderGone).into());
+            }
         }
+        Ok(())
+    }
+
+    fn snapshot(&mut self, snapshot: &mut Snapshot) -> Result<(), BoxError> {
+        let conduit = Arc::clone(&self.shared.conduit);
+        snapshot.complete_with(Delivery {
+            records: conduit.accepted(),
+            conduit,
+            context: self.context.clone(),
+        });
         Ok(())
     }
 
@@ -272,6 +296,27 @@ impl<T> OutputSink<T> {
         self.has_finished = true;
         if self.shared.finished.fetch_add(1, SeqCst) + 1 == self.context.parallelism() {
             self.shared.conduit.close(None);
+        }
+    }
+}
+
+/// Keeps a checkpoint from covering records that a crash would take out of the queue.
+struct Delivery<T> {
+    conduit: Arc<Conduit<T>>,
+    records: u64,
+    context: Context,
+}
+
+impl<T: Record> Completion for Delivery<T> {
+    fn persist(&mut self) -> Result<(), BoxError> {
+        loop {
+            let may_be_read = self.conduit.has_reader() && !self.context.is_stopping();
+            if self.conduit.delivered() >= self.records {
+                return Ok(());
+            } else if !may_be_read {
+                return Err(ReaderGone.into());
+            }
+            std::thread::sleep(Duration::from_millis(1));
         }
     }
 }

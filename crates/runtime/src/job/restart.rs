@@ -61,7 +61,7 @@ impl Job {
             let mut progress = self.progress.lock();
             let Failures { restarts_in_a_row, delay, .. } = progress.failures;
             let left = delay?.saturating_sub(start.elapsed());
-            if !left.is_zero() {
+            if !left.is_zero() && self.ending().is_none() {
                 drop(progress);
                 doorbell.wait(Some(left.min(RECOVERY)));
                 continue;

@@ -239,12 +239,7 @@ impl Job {
         update(&mut progress);
         if !progress.unread.is_empty() && progress.wanting.iter().all(|&subtasks| subtasks == 0) {
             drop(progress);
-            // Sinks that have finished commit only with a checkpoint.
-            if self.coordinator.is_some() {
-                self.begin_to_end(Ending::Suspend)
-            } else {
-                self.stop()
-            }
+            self.stop();
         }
     }
 

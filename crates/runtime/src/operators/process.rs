@@ -44,8 +44,8 @@ pub trait ProcessFunction<In>: Send + 'static {
         Ok(())
     }
 
-    /// Called when the input has ended, and not when the job stops before that. If a checkpoint has seen it
-    /// called, it is called again only after further records.
+    /// Called when the input has ended, and not when the job stops before that. A job that goes on from a
+    /// checkpoint calls it again after further records or a change of parallelism, so take what it emits out of the state.
     fn finish(&mut self, _out: &mut Collector<Self::Out>) -> Result<(), BoxError> {
         Ok(())
     }

@@ -81,7 +81,7 @@ pub trait Sink<T>: Send + 'static {
 /// ordinary error.
 ///
 /// It does not fail the job. None of the sink's subtasks commits, and when no other sink wants
-/// records, the job ends as a success.
+/// records, the job ends as a success. A job with checkpoints does fail, as they would count the records as delivered.
 ///
 /// ```
 /// # use nutkin_runtime::{BoxError, operators::ReaderGone};
@@ -116,7 +116,9 @@ impl<S> SinkOperator<S> {
         S: Sink<T>,
     {
         match (self.sink.as_mut().map_or(Ok(()), step), &self.context) {
-            (Err(error), Some(context)) if error.is::<ReaderGone>() => {
+            (Err(error), Some(context))
+                if error.is::<ReaderGone>() && context.job.coordinator.is_none() =>
+            {
                 context.job.reader_gone(context.node);
                 self.close()
             }

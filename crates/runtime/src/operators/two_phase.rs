@@ -121,7 +121,10 @@ impl<T: Record, S: TwoPhaseSink<T>> Operator<T> for TwoPhase<T, S> {
         if *started != Some(context.restarts()) {
             let uncommitted = context.restored_by_all(TRANSACTIONS)?;
             if !uncommitted.is_empty() {
-                sink.commit(uncommitted)?;
+                let committed = sink.commit(uncommitted);
+                committed.map_err(|error| {
+                    format!("it cannot commit the output of its checkpoint: {error}")
+                })?;
             }
             sink.start(context)?;
             *started = Some(context.restarts());

@@ -4,8 +4,10 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::time::Duration;
 
+use bytes::Bytes;
+
 use super::TimeDomain;
-use crate::checkpoint::{EQUAL_KEYS, Shape, check_first, pack, shape_of, unpack};
+use crate::checkpoint::{EQUAL_KEYS, Read, Shape, pack, shape_of, unpack};
 use crate::keyed::{Entries, prefetch};
 use crate::time::{NEVER, millis};
 use crate::{BoxError, State, StateMeter, Timestamp};
@@ -118,10 +120,10 @@ pub(super) trait AnyColumn {
     fn follow_removal(&self, entry: usize, last: usize);
     fn prefetch(&self, entry: usize);
     fn measure(&self, meter: &mut StateMeter);
-    fn shape(&self) -> Shape;
+    /// The type of its cells, and what reads one.
+    fn shape(&self) -> (Shape, Read<Bytes>);
     fn is_filled(&self, entry: usize) -> bool;
-    /// Encodes the cell of `entry`, and if it is the first, checks that it reads back.
-    fn pack(&self, entry: usize, is_first: bool, out: &mut Vec<u8>) -> Result<(), BoxError>;
+    fn pack(&self, entry: usize, out: &mut Vec<u8>) -> Result<(), BoxError>;
     /// Fills the cell of the key at hand.
     fn unpack(&self, bytes: &[u8]) -> Result<(), BoxError>;
 }
@@ -158,17 +160,16 @@ impl<V: Contents> AnyColumn for Column<V> {
         self.cells.borrow().get(entry).inspect(|cell| prefetch(*cell));
     }
 
-    fn shape(&self) -> Shape {
-        shape_of::<V>()
+    fn shape(&self) -> (Shape, Read<Bytes>) {
+        (shape_of::<V>(), |bytes| unpack::<V>(bytes).map(drop))
     }
 
     fn is_filled(&self, entry: usize) -> bool {
         self.cells.borrow().get(entry).is_some_and(Option::is_some)
     }
 
-    fn pack(&self, entry: usize, is_first: bool, out: &mut Vec<u8>) -> Result<(), BoxError> {
-        pack(&self.cells.borrow()[entry], out)?;
-        if is_first { check_first::<V>(out) } else { Ok(()) }
+    fn pack(&self, entry: usize, out: &mut Vec<u8>) -> Result<(), BoxError> {
+        pack(&self.cells.borrow()[entry], out)
     }
 
     fn unpack(&self, bytes: &[u8]) -> Result<(), BoxError> {

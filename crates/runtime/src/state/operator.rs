@@ -171,7 +171,11 @@ impl<T: Record, S: KeySelector<T>, P: KeyedProcessFunction<S::Key, T>> KeyedProc
                 context.moment.firing = (domain == Processing).then_some(timer.time);
                 function.on_timer(timer, context, &mut Collector::new(out))?;
             }
-            if !is_hurried {
+            // The end of input says nothing of the time at which a later run goes on.
+            let is_kept = has_ended
+                && out.context().job.coordinator.is_some()
+                && context.timers[Event as usize].times.is_empty();
+            if !is_hurried && !is_kept {
                 let expiring = states.columns.iter().filter(|it| it.expires_in() == Some(domain));
                 expiring.for_each(|column| column.expire(domain, due.time));
             }

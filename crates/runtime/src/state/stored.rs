@@ -39,9 +39,8 @@ struct Packed<'a> {
 impl Serialize for Packed<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut buffer = self.buffer.borrow_mut();
-        let is_first = buffer.is_empty();
         buffer.clear();
-        self.column.pack(self.entry, is_first, &mut buffer).map_err(ser::Error::custom)?;
+        self.column.pack(self.entry, &mut buffer).map_err(ser::Error::custom)?;
         serializer.serialize_bytes(&buffer)
     }
 }
@@ -104,7 +103,7 @@ pub(super) fn restore<K: State + Clone + Hash + Eq>(
             }
             Ok(())
         };
-        context.restore_keyed_as(column.name(), settings(&**column), column.shape(), load)?;
+        context.restore_keyed_as(column.name(), settings(&**column), column.shape().0, load)?;
     }
     scope.entry.set(None);
     Ok(())
