@@ -39,6 +39,7 @@
 mod batch;
 mod draft;
 mod environment;
+mod extension;
 mod flow;
 mod functions;
 mod glimpse;

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use nutkin_connectors::ParquetSource;
+use nutkin_connectors::{ParquetSource, Typed};
 use nutkin_plan::OperatorKind;
 use serde::de::DeserializeOwned;
 
@@ -34,7 +34,7 @@ impl<M: Mode> Environment<M> {
     /// # Ok::<(), nutkin::BoxError>(())
     /// ```
     pub fn read_parquet<T: Record + DeserializeOwned>(&self, path: impl AsRef<Path>) -> Flow<T, M> {
-        let source = ParquetSource::<T>::new(path.as_ref().to_owned());
+        let source = ParquetSource::new(path.as_ref().to_owned(), Typed::<T>::default());
         let rows = M::IS_BATCH.then(|| source.rows()).flatten();
         self.source(OperatorKind::Source, "Parquet File Source", source)
             .sized(rows)

@@ -20,12 +20,14 @@ pub use collect::{CollectSink, Committed};
 pub use compression::Compression;
 pub use generator::Generator;
 pub use memory::{Blocking, Elements, ParallelIter};
+#[cfg(feature = "csv")]
+pub use output::CsvLines;
 pub use output::{Destination, Writer};
 #[cfg(feature = "parquet")]
-pub use parquet::ParquetSource;
+pub use parquet::{Batches, ParquetSource, Typed, parquet_schema};
 pub use print::Print;
 #[cfg(feature = "json")]
 pub use text::JsonLines;
+pub use text::{Columns, Format, Line, Lines, LinesInColumns, TextInput, TextSource};
 #[cfg(feature = "csv")]
-pub use text::{Csv, CsvInput};
-pub use text::{Format, Line, Lines, TextInput, TextSource};
+pub use text::{Csv, CsvInput, csv_header};

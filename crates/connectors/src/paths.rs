@@ -48,6 +48,12 @@ pub(crate) fn expand(name: &Path) -> Result<Vec<InputFile>, BoxError> {
     Ok(files.into_iter().map(|(path, metadata)| InputFile::new(path, &metadata)).collect())
 }
 
+#[cfg(any(feature = "csv", feature = "parquet"))]
+pub(crate) fn first_file(name: &Path) -> Result<PathBuf, BoxError> {
+    let first = expand(name)?.into_iter().find(|it| it.stamp.is_some());
+    Ok(first.ok_or_else(|| format!("{} is no regular file, and holds none", name.display()))?.path)
+}
+
 /// An error that names `path`, and can be downcast to an `io::Error` of the same kind.
 pub(crate) fn unreadable(path: &Path, error: &io::Error) -> BoxError {
     io::Error::new(error.kind(), format!("cannot read {}: {error}", path.display())).into()

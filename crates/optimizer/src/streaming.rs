@@ -39,6 +39,7 @@ pub(crate) fn stream_graph(plan: &Plan) -> Result<StreamGraph, PlanError> {
             kind: operator.kind,
             label,
             uid: operator.uid.clone(),
+            key: operator.key.clone(),
             key_groups,
             chaining: operator.chaining,
             role: Role::Main,

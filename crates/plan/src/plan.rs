@@ -104,6 +104,8 @@ pub struct Operator {
     pub family: String,
     /// An identity that the user gave it, unique in the job.
     pub uid: Option<String>,
+    /// What plans show of the key of its hashed inputs in a streaming job.
+    pub key: Option<crate::PlanKey>,
     /// The number of its subtasks, if the user set it.
     pub parallelism: Option<usize>,
     /// Whether by default it has as many subtasks as its first input, and so is chained to it.
@@ -138,6 +140,7 @@ impl Operator {
             name: name.to_owned(),
             family: name.to_owned(),
             uid: None,
+            key: None,
             parallelism: None,
             follows_input: false,
             max_parallelism: None,

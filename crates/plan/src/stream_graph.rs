@@ -66,6 +66,8 @@ pub struct StreamNode {
     pub label: String,
     /// The identity that the user gave it.
     pub uid: Option<String>,
+    /// The key of its hashed inputs in a streaming job, if that has a name.
+    pub key: Option<crate::PlanKey>,
     /// Its parallelism and max parallelism.
     pub key_groups: KeyGroups,
     /// Whether it may share a thread with its neighbours.

@@ -56,12 +56,19 @@ impl<T> Batch<T> {
         self.records.pop()
     }
 
-    pub(crate) fn clear(&mut self) {
+    /// Drops the records.
+    pub fn clear(&mut self) {
         self.records.clear();
         self.times.clear();
     }
 
     /// Moves all of `other` to the end.
+    /// Takes the records out, in order.
+    pub fn take_all(&mut self) -> impl Iterator<Item = T> {
+        self.times.clear();
+        self.records.drain(..)
+    }
+
     pub(crate) fn append(&mut self, other: &mut Self) {
         self.records.append(&mut other.records);
         self.times.append(&mut other.times);

@@ -26,7 +26,7 @@ use crate::{BoxError, Environment, Error, JobOutput, Kind, Record, Sink, TwoPhas
 pub struct DataSink(DataStream<Infallible>);
 
 impl DataSink {
-    pub(super) fn configure(self, setting: &'static str, set: impl FnOnce(&mut Operator)) -> Self {
+    pub(crate) fn configure(self, setting: &'static str, set: impl FnOnce(&mut Operator)) -> Self {
         Self(self.0.configure(setting, set))
     }
 }

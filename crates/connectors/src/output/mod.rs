@@ -14,6 +14,8 @@ mod lines;
 mod names;
 #[cfg(feature = "parquet")]
 mod parquet;
+#[cfg(feature = "parquet")]
+mod parquet_batches;
 mod publish;
 mod roll_out;
 mod staging;
@@ -50,8 +52,16 @@ impl<T: Record> Writer<T> {
     where
         T: Display,
     {
+        Self::lines_of(to, "txt")
+    }
+
+    /// Like `lines`, for text of the format with this extension.
+    pub fn lines_of(to: Destination<T>, extension: &'static str) -> Result<Self, String>
+    where
+        T: Display,
+    {
         to.refuse_csv_settings()?;
-        Self::text(to, TextFormat::new("txt", Displayed(T::fmt)))
+        Self::text(to, TextFormat::new(extension, Displayed(T::fmt)))
     }
 
     /// Writes each record as a row of CSV.
@@ -120,6 +130,36 @@ impl<T: Record> Writer<T> {
                 SinkOperator::new(StreamSink::new(format.encoder(), Arc::clone(&outlet)))
             }),
         }
+    }
+}
+
+#[cfg(feature = "parquet")]
+impl Writer<arrow_array::RecordBatch> {
+    /// Writes batches that have this schema as Parquet.
+    pub fn parquet_batches(
+        to: Destination<arrow_array::RecordBatch>,
+        schema: arrow_schema::SchemaRef,
+    ) -> Result<Self, String> {
+        to.check().and_then(|()| Self::files(to, schema))
+    }
+}
+
+/// Encodes rows as [`Writer::csv`] does.
+#[cfg(feature = "csv")]
+#[derive(Clone)]
+pub struct CsvLines(csv::Csv);
+
+#[cfg(feature = "csv")]
+impl CsvLines {
+    /// See [`Destination::separator`] and [`Destination::keep_formulas`].
+    pub fn new(separator: u8, keeps_formulas: bool) -> Result<Self, String> {
+        csv::Csv::new(destination::CsvSettings { separator: Some(separator), keeps_formulas })
+            .map(Self)
+    }
+
+    /// Appends a row and its line end.
+    pub fn push(&mut self, row: &impl serde::Serialize, out: &mut Vec<u8>) -> Result<(), BoxError> {
+        lines::LineEncoder::encode(&mut self.0, row, out)
     }
 }
 

@@ -118,12 +118,7 @@ impl<T: Record + Serialize> FileFormat<T> for Parquet {
         _: Option<Compression>,
         by_name: Option<Option<Compression>>,
     ) -> Result<String, String> {
-        if by_name.flatten().is_some() {
-            return Err("Parquet compresses its columns, not the file\n\
-                 help: end the name in `.parquet`, and choose `Destination::compression`"
-                .to_owned());
-        }
-        Ok("parquet".to_owned())
+        ending(by_name)
     }
 
     fn start(
@@ -131,11 +126,7 @@ impl<T: Record + Serialize> FileFormat<T> for Parquet {
         file: StagedFile,
         compression: Option<Compression>,
     ) -> Result<Box<dyn FileEncoder<T>>, BoxError> {
-        let codec = match compression {
-            None => Codec::SNAPPY,
-            Some(Compression::Gzip) => Codec::GZIP(Default::default()),
-            Some(Compression::Zstd) => Codec::ZSTD(Default::default()),
-        };
+        let codec = codec(compression);
         let format = self.clone();
         Ok(Box::new(ParquetFile {
             format,
@@ -145,6 +136,23 @@ impl<T: Record + Serialize> FileFormat<T> for Parquet {
             writer: None,
             bytes: 0,
         }))
+    }
+}
+
+pub(super) fn ending(by_name: Option<Option<Compression>>) -> Result<String, String> {
+    if by_name.flatten().is_some() {
+        return Err("Parquet compresses its columns, not the file\n\
+                 help: end the name in `.parquet`, and choose `Destination::compression`"
+            .to_owned());
+    }
+    Ok("parquet".to_owned())
+}
+
+pub(super) fn codec(compression: Option<Compression>) -> Codec {
+    match compression {
+        None => Codec::SNAPPY,
+        Some(Compression::Gzip) => Codec::GZIP(Default::default()),
+        Some(Compression::Zstd) => Codec::ZSTD(Default::default()),
     }
 }
 
@@ -173,7 +181,7 @@ impl<T: Serialize> ParquetFile<T> {
     }
 }
 
-fn new_writer(
+pub(super) fn new_writer(
     file: StagedFile,
     columns: &[FieldRef],
     codec: Codec,
@@ -197,7 +205,7 @@ fn new_writer(
 }
 
 /// Uncovers an I/O error, such as a full disk.
-fn cause(error: ParquetError) -> BoxError {
+pub(super) fn cause(error: ParquetError) -> BoxError {
     match error {
         ParquetError::External(cause) => cause,
         error => error.into(),
@@ -217,7 +225,11 @@ impl<T: Record + Serialize> FileEncoder<T> for ParquetFile<T> {
     fn finish(mut self: Box<Self>) -> Result<(), BoxError> {
         self.write_batch()?;
         let writer = self.writer.expect("a batch has been written");
-        writer.into_inner().map_err(cause)?.into_inner().map_err(|it| it.into_error())?;
-        Ok(())
+        close(writer)
     }
+}
+
+pub(super) fn close(writer: ArrowWriter<BufWriter<StagedFile>>) -> Result<(), BoxError> {
+    writer.into_inner().map_err(cause)?.into_inner().map_err(|it| it.into_error())?;
+    Ok(())
 }

@@ -24,20 +24,22 @@ use super::explain;
 use super::pages::CheckedPages;
 use crate::paths;
 
-/// Rows are decoded this many at a time.
-const BATCH_ROWS: usize = 1024;
-
 const MAX_PAGE_BYTES: u64 = 1 << 30;
 
 /// Consecutive row groups of a file.
 #[derive(Clone)]
-pub(super) struct Split {
+pub struct Split {
     pub(super) path: PathBuf,
     pub(super) groups: Range<usize>,
     /// How many of their first rows have been read before.
     pub(super) skipped: u64,
     /// The rest of their rows, numbered from the start of the file.
     pub(super) rows: Range<u64>,
+}
+
+/// The columns of the first file that `name` means.
+pub fn parquet_schema(name: &Path) -> Result<arrow_schema::SchemaRef, BoxError> {
+    Ok(open(&paths::first_file(name)?)?.1.schema().clone())
 }
 
 /// The number of rows in each row group of a file.
@@ -83,7 +85,7 @@ pub(super) fn invalid(path: &Path, problem: impl Display) -> BoxError {
     paths::unreadable(path, &io::Error::new(io::ErrorKind::InvalidData, problem.to_string()))
 }
 
-pub(super) struct OpenSplit {
+pub struct OpenSplit {
     path: PathBuf,
     /// The names of all the file's columns.
     columns: Vec<String>,
@@ -94,7 +96,12 @@ pub(super) struct OpenSplit {
 }
 
 impl OpenSplit {
-    pub(super) fn new<T: DeserializeOwned>(split: Split) -> Result<Self, BoxError> {
+    /// It reads the columns with these names, or all, `batch_rows` at a time.
+    pub(super) fn new(
+        split: Split,
+        names: Option<&[&str]>,
+        batch_rows: usize,
+    ) -> Result<Self, BoxError> {
         let Split { path, groups, skipped, rows } = split;
         let (file, footer) = open(&path)?;
         let rows_now = rows_of(&path, &footer)?.get(groups.clone()).map(|it| it.iter().sum());
@@ -102,10 +109,9 @@ impl OpenSplit {
             return Err(invalid(&path, "it has changed since the job started"));
         }
         let columns = Vec::from_iter(footer.schema().fields().iter().map(|it| it.name().clone()));
-        let names = crate::fields::named_by::<T>();
         let is_wanted = |&index: &usize| names.is_none_or(|it| it.contains(&&*columns[index]));
         let wanted: Vec<_> = (0..columns.len()).filter(is_wanted).collect();
-        if wanted.is_empty() {
+        if wanted.is_empty() && names != Some(&[]) {
             return Err(missing(&path, names.and_then(|it| it.first()).unwrap_or(&""), &columns));
         }
 
@@ -122,7 +128,7 @@ impl OpenSplit {
             let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(file, footer)
                 .with_projection(projection)
                 .with_row_groups(groups.collect())
-                .with_batch_size(BATCH_ROWS);
+                .with_batch_size(batch_rows);
             if skipped > 0 { builder.with_offset(skipped as usize) } else { builder }.build()
         })?;
         Ok(Self { path, columns, batches, decoded: None, unread: rows })
@@ -149,6 +155,16 @@ impl OpenSplit {
         self.unread.start += count as u64;
         self.decoded = (count < rows.len()).then(|| decoded.slice(count, rows.len() - count));
         Ok(true)
+    }
+
+    /// The next rows, with the columns `names` in this order.
+    pub(super) fn read_batch(&mut self, names: &[String]) -> Result<Option<RecordBatch>, BoxError> {
+        let Some(rows) = self.next_rows()? else { return Ok(None) };
+        self.unread.start += rows.num_rows() as u64;
+        let index = |name: &String| {
+            rows.schema().index_of(name).map_err(|_| missing(&self.path, name, &self.columns))
+        };
+        Ok(Some(rows.project(&names.iter().map(index).collect::<Result<Vec<_>, _>>()?)?))
     }
 
     fn next_rows(&mut self) -> Result<Option<RecordBatch>, BoxError> {

@@ -1,9 +1,12 @@
-//! Reads Parquet files as serde types.
+//! Reads Parquet files.
 
+mod decode;
 mod file;
 mod pages;
 mod source;
 
+pub use decode::{Batches, Typed};
+pub use file::parquet_schema;
 pub use source::ParquetSource;
 
 /// The message of an error of serde_arrow, which names the field.

@@ -1,16 +1,15 @@
 //! Deals the row groups of Parquet files to subtasks.
 
 use std::collections::VecDeque;
-use std::marker::PhantomData;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::task::Waker;
 
 use nutkin_runtime::{
-    Batch, BoxError, Context, Poll, Record, Replay, Snapshot, Source, SourceReader, SplitEvent,
+    Batch, BoxError, Context, Poll, Replay, Snapshot, Source, SourceReader, SplitEvent,
 };
-use serde::de::DeserializeOwned;
 
+use super::decode::Decode;
 use super::file::{self, OpenSplit, Split};
 use crate::paths::{self, InputFile};
 use crate::resume;
@@ -22,7 +21,7 @@ use crate::shares::{Lot, Stretch};
 pub struct ParquetSource<T> {
     name: PathBuf,
     survey: Arc<Survey>,
-    record: PhantomData<fn() -> T>,
+    decoder: Arc<T>,
 }
 
 #[derive(Default)]
@@ -78,8 +77,8 @@ impl Survey {
 
 impl<T> ParquetSource<T> {
     /// Reads the files that `name` means when the job starts.
-    pub fn new(name: PathBuf) -> Self {
-        Self { name, survey: Arc::default(), record: PhantomData }
+    pub fn new(name: PathBuf, decoder: T) -> Self {
+        Self { name, survey: Arc::default(), decoder: Arc::new(decoder) }
     }
 
     /// The number of rows that its files have now, if they can be read.
@@ -92,7 +91,7 @@ impl<T> ParquetSource<T> {
     }
 }
 
-impl<T: Record + DeserializeOwned> Source for ParquetSource<T> {
+impl<T: Decode> Source for ParquetSource<T> {
     type Reader = ParquetReader<T>;
 
     fn prepare(&mut self) -> Result<(), BoxError> {
@@ -111,7 +110,7 @@ impl<T: Record + DeserializeOwned> Source for ParquetSource<T> {
             current: None,
             sequence: SplitSequence::default(),
             context: context.clone(),
-            record: PhantomData,
+            decoder: Arc::clone(&self.decoder),
         })
     }
 }
@@ -124,20 +123,20 @@ pub struct ParquetReader<T> {
     current: Option<(usize, OpenSplit)>,
     sequence: SplitSequence,
     context: Context,
-    record: PhantomData<fn() -> T>,
+    decoder: Arc<T>,
 }
 
-impl<T: Record + DeserializeOwned> SourceReader for ParquetReader<T> {
-    type Record = T;
+impl<T: Decode> SourceReader for ParquetReader<T> {
+    type Record = T::Record;
 
-    fn poll(&mut self, batch: &mut Batch<T>, room: usize) -> Result<Poll, BoxError> {
+    fn poll(&mut self, batch: &mut Batch<T::Record>, room: usize) -> Result<Poll, BoxError> {
         if let Some((_, split)) = &mut self.current
-            && split.read(batch, room, &self.context)?
+            && self.decoder.read(split, batch, room, &self.context)?
         {
             return Ok(Poll::More);
         }
         let Some(next) = self.waiting.pop_front() else { return Ok(Poll::Finished) };
-        self.current = Some((next.input, OpenSplit::new::<T>(self.survey.split(next))?));
+        self.current = Some((next.input, self.decoder.open(self.survey.split(next))?));
         self.sequence.begin_next(!self.waiting.is_empty());
         Ok(Poll::More)
     }

@@ -4,6 +4,7 @@
 //! whose ends a [`framing`] finds. The parser of a [`format`] turns those into values.
 
 mod blocks;
+mod columns;
 #[cfg(feature = "csv")]
 mod csv;
 mod cutter;
@@ -21,8 +22,9 @@ mod watch;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+pub use columns::{Columns, LinesInColumns};
 #[cfg(feature = "csv")]
-pub use csv::{Csv, CsvInput};
+pub use csv::{Csv, CsvInput, csv_header};
 pub use format::{Format, Lines};
 #[cfg(feature = "json")]
 pub use json::JsonLines;

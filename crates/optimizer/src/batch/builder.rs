@@ -135,6 +135,7 @@ impl<'a> Builder<'a> {
             kind: operator.kind,
             label: operator.label(),
             uid: operator.uid.clone(),
+            key: None,
             key_groups: key_groups(self.plan, operator)?,
             chaining: operator.chaining,
             role: Role::Main,

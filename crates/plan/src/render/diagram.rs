@@ -17,6 +17,7 @@ pub(super) struct Node<'a> {
     pub(super) kind: OperatorKind,
     pub(super) label: String,
     pub(super) uid: Option<&'a str>,
+    pub(super) key: Option<&'a crate::PlanKey>,
     pub(super) parallelism: usize,
     pub(super) choice: Option<Choice>,
     pub(super) inputs: Vec<Edge>,
@@ -66,6 +67,7 @@ impl<'a> From<&'a JobGraph> for Diagram<'a> {
                 kind: node.kind,
                 label: node.label.clone(),
                 uid: node.uid.as_deref(),
+                key: node.key.as_ref(),
                 parallelism: node.parallelism(),
                 choice: node.choice.clone(),
                 inputs: inputs.collect(),
@@ -111,6 +113,7 @@ impl<'a> From<&'a Plan> for Diagram<'a> {
                 kind: operator.kind,
                 label: operator.label(),
                 uid: operator.uid.as_deref(),
+                key: operator.key.as_ref(),
                 parallelism: operator.parallelism.unwrap_or(if is_serial {
                     1
                 } else {

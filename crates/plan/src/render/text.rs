@@ -35,7 +35,7 @@ impl Diagram<'_> {
             value.map_or(Ok(()), |value| writeln!(f, "{indent}\t{name} : {}", one_line(&value)))
         };
         let stage = |position: usize| format!("Stage {}", position + 1);
-        let key = node.choice.as_ref().and_then(|choice| choice.key.as_ref());
+        let key = node.choice.as_ref().and_then(|choice| choice.key.as_ref()).or(node.key);
         field("content", Some(node.label.clone()))?;
         field("uid", node.uid.map(str::to_owned))?;
         for edge in &node.inputs {

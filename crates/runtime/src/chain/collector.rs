@@ -76,6 +76,12 @@ impl<'a, T: Record> Collector<'a, T> {
         self.out.watermark
     }
 
+    /// Counts a record that is left out because it is late.
+    #[doc(hidden)]
+    pub fn leave_out_late(&mut self, time: Timestamp) {
+        self.context().count_late(1, time, self.watermark());
+    }
+
     #[cold]
     fn unwind_if_overdue(&mut self) {
         let overdue = self.stopped_at.get_or_insert_with(Instant::now).elapsed() > GRACE;

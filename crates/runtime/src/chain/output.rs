@@ -69,7 +69,7 @@ impl<T: Record> Output<T> {
 
     /// Sets the timestamp of the records that are emitted from now on.
     #[inline]
-    pub(crate) fn stamp(&mut self, time: Timestamp) {
+    pub fn stamp(&mut self, time: Timestamp) {
         self.fill_times();
         self.time = time;
     }

@@ -3,7 +3,6 @@
 use std::io::BufRead;
 
 use csv::StringRecord;
-use serde::de::DeserializeOwned;
 
 use super::{MAX_COLUMNS, reader_builder, too_many_columns};
 use crate::text::Decoding;
@@ -33,12 +32,13 @@ impl Header {
     /// Reads up to the end of the header, and gives the number of lines. An empty file has no header.
     ///
     /// For a struct, the header is the first row that names its fields. For other types it is the first row.
-    pub(super) fn find<T: DeserializeOwned>(
+    pub(super) fn find(
+        fields: Option<&[&str]>,
         file: &mut dyn BufRead,
         separator: Option<u8>,
         decoding: Decoding,
     ) -> Result<(Option<Self>, u64), Flaw> {
-        let shape = Shape::of::<T>();
+        let shape = fields.map_or(Shape::Other, Shape::Struct);
         let separators = separator.as_ref().map_or(&SEPARATORS[..], std::slice::from_ref);
         let (mut counter, mut titles) = (LineCounter::default(), Vec::new());
         while titles.len() <= MAX_TITLE_ROWS
@@ -68,6 +68,20 @@ impl Header {
             _ => Ok((None, counter.lines)),
         }
     }
+}
+
+/// The rows at the top of a file that are not empty, each with the separator that fits it best.
+pub(super) fn first_rows(
+    file: &mut dyn BufRead,
+    decoding: Decoding,
+) -> Result<Vec<(u8, StringRecord)>, Flaw> {
+    let rows =
+        std::iter::from_fn(|| read_row(file, &SEPARATORS, Shape::Other, decoding).transpose());
+    let rows = rows.map(|row| row.map(|(_, separator, cells)| (separator, cells)));
+    rows.take(10 * MAX_TITLE_ROWS)
+        .filter(|it| it.as_ref().map_or(true, |it| !it.1.as_slice().trim().is_empty()))
+        .take(3 * MAX_TITLE_ROWS)
+        .collect()
 }
 
 /// The next row with its line end, the separator that fits it best, and its cells.
@@ -132,18 +146,14 @@ fn cells(row: &str, separator: u8) -> StringRecord {
 
 /// What a type asks a deserializer for.
 #[derive(Clone, Copy)]
-enum Shape {
-    Struct(&'static [&'static str]),
+enum Shape<'a> {
+    Struct(&'a [&'a str]),
     Other,
 }
 
-impl Shape {
-    fn of<T: DeserializeOwned>() -> Self {
-        crate::fields::named_by::<T>().map_or(Self::Other, Self::Struct)
-    }
-
+impl<'a> Shape<'a> {
     /// The field that `column` names: exactly, or else but for letter case, spaces and punctuation.
-    fn field(self, column: &str) -> Option<&'static str> {
+    fn field(self, column: &str) -> Option<&'a str> {
         let Self::Struct(fields) = self else { return None };
         let plain = |name: &str| {
             String::from_iter(name.chars().filter(|it| it.is_alphanumeric())).to_lowercase()

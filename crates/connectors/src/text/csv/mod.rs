@@ -1,5 +1,6 @@
 //! CSV.
 
+mod columns;
 mod header;
 mod parser;
 mod row;
@@ -10,8 +11,9 @@ use std::marker::PhantomData;
 use nutkin_runtime::Record;
 use serde::de::DeserializeOwned;
 
+pub use self::columns::csv_header;
 use self::header::Header;
-use self::parser::CsvParser;
+use self::parser::{CsvParser, Reading, Typed};
 use super::cutter::BYTE_ORDER_MARK;
 use super::format::{Flaw, Format, Head};
 use super::framing::{Framing, Quoting};
@@ -86,10 +88,23 @@ pub struct Csv<T>(Options, PhantomData<fn() -> T>);
 
 impl<T: DeserializeOwned + Record> Format for Csv<T> {
     type Record = T;
-    type Parser = CsvParser<T>;
+    type Parser = CsvParser<Typed<T>>;
 
-    fn open(&self, file: &mut dyn BufRead, decoding: Decoding) -> Result<Head<CsvParser<T>>, Flaw> {
-        let Options { separator, has_header, max_field_bytes } = self.0;
+    fn open(&self, file: &mut dyn BufRead, decoding: Decoding) -> Result<Head<Self::Parser>, Flaw> {
+        self.0.open(file, decoding, crate::fields::named_by::<T>(), |_| Ok(Typed(PhantomData)))
+    }
+}
+
+impl Options {
+    /// The header is the first row that names `fields`, or without any, the first.
+    fn open<R: Reading>(
+        self,
+        file: &mut dyn BufRead,
+        decoding: Decoding,
+        fields: Option<&[&str]>,
+        reading: impl FnOnce(Option<&Header>) -> Result<R, String>,
+    ) -> Result<Head<CsvParser<R>>, Flaw> {
+        let Options { separator, has_header, max_field_bytes } = self;
         if separator.is_some_and(|it| b"\"\r\n".contains(&it) || !it.is_ascii()) {
             return Err(Flaw::Invalid(
                 "the separator must be ASCII, and no quote or line end".to_owned(),
@@ -99,11 +114,16 @@ impl<T: DeserializeOwned + Record> Format for Csv<T> {
             file.consume(BYTE_ORDER_MARK.len());
         }
         let (header, lines) =
-            if has_header { Header::find::<T>(file, separator, decoding)? } else { (None, 0) };
+            if has_header { Header::find(fields, file, separator, decoding)? } else { (None, 0) };
         let separator = header.as_ref().map(|it| it.separator).or(separator).unwrap_or(b',');
         let quoting = Quoting { separator, max_field_bytes };
         Ok(Head {
-            parser: CsvParser::new(header, quoting, decoding),
+            parser: CsvParser::new(
+                reading(header.as_ref()).map_err(Flaw::Invalid)?,
+                header,
+                quoting,
+                decoding,
+            ),
             framing: Framing::new(Some(quoting)),
             lines,
         })

@@ -17,7 +17,45 @@ use crate::text::cutter::{BYTE_ORDER_MARK, LineCounter, not_utf8};
 use crate::text::format::{Flaw, Parser, Site};
 use crate::text::framing::{Framing, Quoting};
 
-pub struct CsvParser<T> {
+/// What makes records of rows.
+pub trait Reading: Send + 'static {
+    type Record: Record;
+
+    fn read(
+        &mut self,
+        rows: &mut RowReader,
+        row: &mut StringRecord,
+        batch: &mut Batch<Self::Record>,
+    ) -> Result<(), Refusal>;
+
+    /// How many rows make at most this many records.
+    fn rows_for(room: usize) -> usize {
+        room
+    }
+
+    fn end_block(&mut self, _batch: &mut Batch<Self::Record>) -> Result<(), Flaw> {
+        Ok(())
+    }
+}
+
+/// A `T` of each row.
+pub struct Typed<T>(pub(super) PhantomData<fn() -> T>);
+
+impl<T: DeserializeOwned + Record> Reading for Typed<T> {
+    type Record = T;
+
+    #[inline]
+    fn read(
+        &mut self,
+        rows: &mut RowReader,
+        row: &mut StringRecord,
+        batch: &mut Batch<T>,
+    ) -> Result<(), Refusal> {
+        rows.read(row, batch)
+    }
+}
+
+pub struct CsvParser<R> {
     rows: RowReader,
     quoting: Quoting,
     decoding: Decoding,
@@ -31,11 +69,16 @@ pub struct CsvParser<T> {
     counter: LineCounter,
     /// How much of the block the counter has had.
     counted: usize,
-    record: PhantomData<fn() -> T>,
+    reading: R,
 }
 
-impl<T: DeserializeOwned> CsvParser<T> {
-    pub(super) fn new(header: Option<Header>, quoting: Quoting, decoding: Decoding) -> Self {
+impl<R: Reading> CsvParser<R> {
+    pub(super) fn new(
+        reading: R,
+        header: Option<Header>,
+        quoting: Quoting,
+        decoding: Decoding,
+    ) -> Self {
         let mut reader = reader_builder(quoting.separator).from_reader(Cursor::default());
         // Or it would take a row for them when it first seeks.
         reader.set_headers(StringRecord::new());
@@ -50,7 +93,7 @@ impl<T: DeserializeOwned> CsvParser<T> {
             span: 0..0,
             counter: LineCounter::default(),
             counted: 0,
-            record: PhantomData,
+            reading,
         }
     }
 
@@ -92,7 +135,7 @@ impl<T: DeserializeOwned> CsvParser<T> {
     }
 
     #[inline]
-    fn read_row(&mut self, batch: &mut Batch<T>) -> Result<(), Refusal> {
+    fn read_row(&mut self, batch: &mut Batch<R::Record>) -> Result<(), Refusal> {
         let fields = self.row.as_slice().as_bytes();
         if self.has_quotes
             && memchr::memchr2(b'\n', b'\r', fields).is_some()
@@ -103,7 +146,8 @@ impl<T: DeserializeOwned> CsvParser<T> {
             return Err(Refusal::Flaw(Flaw::Invalid(problem.to_owned())));
         }
         let (block, span) = (self.reader.get_ref().get_ref(), self.span.clone());
-        self.rows.read(&mut self.row, || block[span].contains(&b'"'), batch)
+        self.rows.check(&mut self.row, || block[span].contains(&b'"'))?;
+        self.reading.read(&mut self.rows, &mut self.row, batch)
     }
 
     /// Whether text follows the closing quote of a field of several lines. The reader takes that.
@@ -134,8 +178,8 @@ impl<T: DeserializeOwned> CsvParser<T> {
     }
 }
 
-impl<T: DeserializeOwned + Record> Parser for CsvParser<T> {
-    type Record = T;
+impl<R: Reading> Parser for CsvParser<R> {
+    type Record = R::Record;
 
     fn needs_block(&self) -> bool {
         self.needs_block
@@ -156,9 +200,14 @@ impl<T: DeserializeOwned + Record> Parser for CsvParser<T> {
         (self.needs_block, self.span, self.counted) = (false, 0..0, usize::from(has_mark));
     }
 
-    fn parse(&mut self, batch: &mut Batch<T>, room: usize, site: &Site) -> Result<(), Flaw> {
+    fn parse(
+        &mut self,
+        batch: &mut Batch<R::Record>,
+        room: usize,
+        site: &Site,
+    ) -> Result<(), Flaw> {
         let short = MAX_COLUMNS.min(self.quoting.max_field_bytes).min(self.decoding.max_line_bytes);
-        for _ in 0..room {
+        for _ in 0..R::rows_for(room) {
             let read = self.reader.read_record(&mut self.row);
             self.span = self.span.end..self.reader.position().byte() as usize;
             if self.span.len() >= short {
@@ -171,7 +220,7 @@ impl<T: DeserializeOwned + Record> Parser for CsvParser<T> {
                     // Letting go of the block lets its buffer be read into again.
                     (*self.reader.get_mut(), self.span) = (Cursor::default(), 0..0);
                     (self.needs_block, self.counted) = (true, 0);
-                    break;
+                    return self.reading.end_block(batch);
                 }
                 Err(_) => {
                     let (text, _) = self.text();

@@ -12,7 +12,7 @@ use crate::text::cutter::BYTE_ORDER_MARK;
 use crate::text::format::Flaw;
 
 /// Why a row gives no value.
-pub(super) enum Refusal {
+pub enum Refusal {
     /// It is empty, or repeats the header.
     Void,
     /// The column's part of its position, and the error.
@@ -29,7 +29,7 @@ enum Tidying {
     Truth,
 }
 
-pub(super) struct RowReader {
+pub struct RowReader {
     header: Option<Header>,
     /// Whether the header has spaces around its names, and so the rows around their values.
     is_padded: bool,
@@ -83,13 +83,12 @@ impl RowReader {
         }
     }
 
-    /// Adds the row's value to `batch`. A row of empty fields counts only if it `has_quotes`.
+    /// Fits the row to the header. A row of empty fields counts only if it `has_quotes`.
     #[inline]
-    pub(super) fn read<T: DeserializeOwned>(
-        &mut self,
+    pub(super) fn check(
+        &self,
         row: &mut StringRecord,
         has_quotes: impl FnOnce() -> bool,
-        batch: &mut Batch<T>,
     ) -> Result<(), Refusal> {
         if let Some(header) = &self.header {
             if row.len() != header.columns.len() {
@@ -110,6 +109,16 @@ impl RowReader {
         if row.as_slice().is_empty() && !has_quotes() {
             return Err(Refusal::Void);
         }
+        Ok(())
+    }
+
+    /// Adds the row's value to `batch`.
+    #[inline]
+    pub(super) fn read<T: DeserializeOwned>(
+        &mut self,
+        row: &mut StringRecord,
+        batch: &mut Batch<T>,
+    ) -> Result<(), Refusal> {
         loop {
             if !self.tidyings.is_empty() {
                 self.tidy(row);

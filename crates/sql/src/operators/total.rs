@@ -1,0 +1,324 @@
+//! The running totals of aggregate functions. Each can be merged with another, or have it taken away.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch};
+use arrow::datatypes::{DataType, Decimal128Type, Float64Type, i256};
+use serde::{Deserialize, Serialize};
+
+use super::Formula;
+use crate::error::{Result, invalid};
+use crate::rows::{Cell, Changes, Codec, Key};
+use crate::values::{divide_rounding, integers};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Aggregate {
+    Count,
+    Sum,
+    Avg,
+    Spread {
+        of_sample: bool,
+        is_root: bool,
+    },
+    Min,
+    Max,
+    First,
+    Last,
+    /// `LISTAGG` and `ARRAY_AGG`.
+    List,
+    Single,
+}
+
+/// One call of an aggregate function.
+pub(crate) struct Call {
+    pub(crate) function: Aggregate,
+    pub(crate) arguments: Vec<Formula>,
+    pub(crate) codec: Codec,
+    pub(crate) filter: Option<Formula>,
+    pub(crate) is_distinct: bool,
+    pub(crate) keeps_nulls: bool,
+    /// Whether values can be taken away again.
+    pub(crate) retracts: bool,
+}
+
+/// Counts are negative in a total of rows that are taken away.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) enum Total {
+    /// A count and a sum.
+    Exact(i64, i128),
+    /// A count, a sum and a sum of squares.
+    Approximate(i64, f64, f64),
+    Pick(Option<Key>),
+    Bag(BTreeMap<Key, i64>),
+    List(VecDeque<(Key, i64)>),
+    /// A bag, and the total of the values that it has.
+    Distinct(Box<(BTreeMap<Key, i64>, Total)>),
+}
+
+impl Call {
+    fn is_exact(&self) -> bool {
+        let is_float = self.arguments[0].data_type.is_floating();
+        self.function == Aggregate::Count
+            || !is_float && !matches!(self.function, Aggregate::Spread { .. })
+    }
+
+    fn is_numeric(&self) -> bool {
+        matches!(self.function, Aggregate::Sum | Aggregate::Avg | Aggregate::Spread { .. })
+    }
+
+    fn scale(&self) -> u32 {
+        if let DataType::Decimal128(_, scale) = self.arguments[0].data_type {
+            scale as u32
+        } else {
+            0
+        }
+    }
+
+    pub(crate) fn empty(&self) -> Total {
+        use Aggregate::*;
+        let plain = match self.function {
+            Count | Sum | Avg | Spread { .. } if self.is_exact() => Total::Exact(0, 0),
+            Count | Sum | Avg | Spread { .. } => Total::Approximate(0, 0.0, 0.0),
+            Min | Max | First | Last if !self.retracts => return Total::Pick(None),
+            Min | Max | Single => return Total::Bag(BTreeMap::new()),
+            First | Last | List => Total::List(VecDeque::new()),
+        };
+        if self.is_distinct { Total::Distinct(Box::new((BTreeMap::new(), plain))) } else { plain }
+    }
+
+    /// Adds each row to the total that `group_of` gives for it.
+    pub(crate) fn accumulate(
+        &self,
+        changes: &Changes,
+        totals: &mut [Total],
+        group_of: &[u32],
+    ) -> Result<()> {
+        let (arguments, is_counted) = self.arguments_of(&changes.batch)?;
+        let rows =
+            || (0..changes.len()).filter(|&row| is_counted.as_ref().is_none_or(|it| it.value(row)));
+        macro_rules! each {
+            (|$total:pat_param, $row:ident, $sign:ident| $add:expr) => {
+                for $row in rows() {
+                    let ($total, $sign) =
+                        (&mut totals[group_of[$row] as usize], changes.kind($row).sign());
+                    $add;
+                }
+            };
+        }
+        let value = &arguments[0];
+        if self.function == Aggregate::Count && !self.is_distinct {
+            each!(|total, row, sign| total.add_exact(0, sign)?);
+        } else if !self.is_numeric() {
+            let packed = self.codec.pack(&arguments)?;
+            each!(|total, row, sign| self.add_packed(total, packed.get(row), sign)?);
+        } else if !self.is_exact() {
+            let floats = crate::functions::convert(value, &DataType::Float64, false)?;
+            let floats = floats.as_primitive::<Float64Type>().values();
+            each!(|total, row, sign| self.add_float(total, floats[row], sign)?);
+        } else if let Some(decimals) = value.as_primitive_opt::<Decimal128Type>() {
+            each!(|total, row, sign| self.add_number(total, decimals.values()[row], sign)?);
+        } else {
+            let integers = integers(value)?;
+            each!(|total, row, sign| self.add_number(
+                total,
+                integers.values()[row].into(),
+                sign
+            )?);
+        }
+        Ok(())
+    }
+
+    /// With the rows that count, unless all do. The others are not evaluated, as they may be why there is a filter.
+    fn arguments_of(
+        &self,
+        batch: &RecordBatch,
+    ) -> Result<(Vec<ArrayRef>, Option<arrow::buffer::BooleanBuffer>)> {
+        let passes = self.filter.as_ref().map(|it| it.test(batch)).transpose()?;
+        let passes = passes.map(|it| {
+            it.nulls().map_or_else(|| it.values().clone(), |nulls| it.values() & nulls.inner())
+        });
+        let evaluate = |it: &Formula| match &passes {
+            Some(passes) => it
+                .expr
+                .evaluate_selection(batch, &BooleanArray::new(passes.clone(), None))?
+                .into_array(batch.num_rows()),
+            None => it.evaluate(batch),
+        };
+        let arguments = self.arguments.iter().map(evaluate).collect::<Result<Vec<_>>>()?;
+        let known = arguments
+            .iter()
+            .filter(|_| !self.keeps_nulls)
+            .filter_map(|it| it.logical_nulls())
+            .map(|it| it.into_inner());
+        let is_counted = known.chain(passes).reduce(|all, it| &all & &it);
+        Ok((arguments, is_counted))
+    }
+
+    #[inline(always)]
+    fn add_number(&self, total: &mut Total, value: i128, times: i64) -> Result<()> {
+        if self.is_distinct {
+            self.add_packed(total, &value.to_le_bytes(), times)
+        } else {
+            total.add_exact(value, times)
+        }
+    }
+
+    #[inline(always)]
+    fn add_float(&self, total: &mut Total, value: f64, times: i64) -> Result<()> {
+        let Total::Approximate(count, sum, squares) = total else {
+            return self.add_packed(total, &value.to_le_bytes(), times);
+        };
+        (*count, *sum, *squares) =
+            (*count + times, *sum + value * times as f64, *squares + value * value * times as f64);
+        Ok(())
+    }
+
+    fn add_packed(&self, total: &mut Total, value: &[u8], times: i64) -> Result<()> {
+        match total {
+            Total::Pick(pick) => {
+                let is_better = pick.as_deref().is_none_or(|old| match self.function {
+                    Aggregate::Min => value < old,
+                    Aggregate::Max => value > old,
+                    function => function == Aggregate::Last,
+                });
+                if is_better {
+                    *pick = Some(Key::new(value));
+                }
+            }
+            Total::Bag(bag) => _ = count_in(bag, value, times),
+            Total::List(list) => match (times < 0)
+                .then(|| list.iter().position(|it| *it.0 == *value && it.1 > 0))
+                .flatten()
+            {
+                Some(position) => _ = list.remove(position),
+                None => list.push_back((Key::new(value), times)),
+            },
+            Total::Distinct(both) => match (count_in(&mut both.0, value, times), &mut both.1) {
+                (0, _) => {}
+                (change, inner @ Total::Exact(..)) => inner.add_exact(
+                    value
+                        .try_into()
+                        .ok()
+                        .filter(|_| self.is_numeric())
+                        .map_or(0, i128::from_le_bytes),
+                    change,
+                )?,
+                (change, inner @ Total::Approximate(..)) => {
+                    self.add_float(inner, value.try_into().map_or(0.0, f64::from_le_bytes), change)?
+                }
+                (change, inner) => self.add_packed(inner, value, change)?,
+            },
+            Total::Exact(..) | Total::Approximate(..) => unreachable!("numbers are not packed"),
+        }
+        Ok(())
+    }
+
+    /// Adds the rows of `other`, or with a `sign` of -1 takes them away.
+    #[inline]
+    pub(crate) fn merge(&self, total: &mut Total, other: &Total, sign: i64) -> Result<()> {
+        match (total, other) {
+            (Total::Exact(count, sum), Total::Exact(more, addend)) => {
+                *count += sign * more;
+                *sum = if sign > 0 { sum.checked_add(*addend) } else { sum.checked_sub(*addend) }
+                    .ok_or_else(overflow)?;
+            }
+            (
+                Total::Approximate(count, sum, squares),
+                Total::Approximate(more, addend, more_squares),
+            ) => {
+                (*count, *sum, *squares) = (
+                    *count + sign * more,
+                    *sum + sign as f64 * addend,
+                    *squares + sign as f64 * more_squares,
+                );
+            }
+            (total, Total::Pick(pick)) => {
+                pick.iter().try_for_each(|it| self.add_packed(total, it, sign))?
+            }
+            (total, Total::List(list)) => {
+                list.iter().try_for_each(|it| self.add_packed(total, &it.0, sign * it.1))?
+            }
+            (total, Total::Bag(bag)) => {
+                bag.iter().try_for_each(|it| self.add_packed(total, it.0, sign * it.1))?
+            }
+            (total, Total::Distinct(both)) => {
+                both.0.iter().try_for_each(|it| self.add_packed(total, it.0, sign * it.1))?
+            }
+            _ => return Err(invalid("its stored state is of another query")),
+        }
+        Ok(())
+    }
+
+    pub(crate) fn result(&self, total: &Total) -> Result<Cell> {
+        let value = |it: Option<&Key>| it.cloned().map_or(Cell::Null, Cell::Value);
+        Ok(match (total, self.function) {
+            (Total::Distinct(both), _) => return self.result(&both.1),
+            (Total::Exact(count, _), Aggregate::Count) => Cell::Exact((*count).into()),
+            (Total::Exact(0, _) | Total::Approximate(0, ..), _) => Cell::Null,
+            (Total::Exact(_, sum), Aggregate::Sum) => Cell::Exact(*sum),
+            (Total::Exact(count, sum), _) if self.arguments[0].data_type.is_integer() => {
+                Cell::Exact(sum / i128::from(*count))
+            }
+            (Total::Exact(count, sum), _) => {
+                let scaled = i256::from_i128(*sum) * i256::from(10i32.pow(6 - self.scale().min(6)));
+                Cell::Exact(
+                    divide_rounding(scaled, i256::from(*count)).to_i128().ok_or_else(overflow)?,
+                )
+            }
+            (Total::Approximate(1, ..), Aggregate::Spread { of_sample: true, .. }) => Cell::Null,
+            (
+                &Total::Approximate(count, sum, squares),
+                Aggregate::Spread { of_sample, is_root },
+            ) => {
+                // Flink divides integers as integers at each step.
+                let cut = if self.arguments[0].data_type.is_integer() {
+                    f64::trunc
+                } else {
+                    std::convert::identity
+                };
+                let variance = cut((squares - cut(sum * sum / count as f64)).max(0.0)
+                    / (count - i64::from(of_sample)) as f64);
+                Cell::Approximate(if is_root { cut(variance.sqrt()) } else { variance })
+            }
+            (Total::Approximate(_, sum, _), Aggregate::Sum) => Cell::Approximate(*sum),
+            (Total::Approximate(count, sum, _), _) => Cell::Approximate(sum / *count as f64),
+            (Total::Pick(pick), _) => value(pick.as_ref()),
+            (Total::Bag(bag), Aggregate::Single) if bag.values().sum::<i64>() > 1 => {
+                return Err(invalid("a scalar subquery has more than one row"));
+            }
+            (Total::Bag(bag), Aggregate::Max) => value(bag.keys().next_back()),
+            (Total::Bag(bag), _) => value(bag.keys().next()),
+            (Total::List(list), Aggregate::First) => value(list.front().map(|it| &it.0)),
+            (Total::List(list), Aggregate::Last) => value(list.back().map(|it| &it.0)),
+            (Total::List(list), _) if list.is_empty() => Cell::Null,
+            (Total::List(list), _) => Cell::Values(list.iter().map(|it| it.0.clone()).collect()),
+        })
+    }
+}
+
+impl Total {
+    #[inline(always)]
+    fn add_exact(&mut self, value: i128, times: i64) -> Result<()> {
+        let Self::Exact(count, sum) = self else { unreachable!("it is a total of numbers") };
+        *count += times;
+        *sum = if times > 0 { sum.checked_add(value) } else { sum.checked_sub(value) }
+            .ok_or_else(overflow)?;
+        Ok(())
+    }
+}
+
+#[cold]
+fn overflow() -> datafusion_common::DataFusionError {
+    invalid("a sum does not fit DECIMAL(38)")
+}
+
+/// Gives 1 if the value has come into the bag, and -1 if it has left.
+fn count_in(bag: &mut BTreeMap<Key, i64>, value: &[u8], times: i64) -> i64 {
+    use std::collections::btree_map::Entry;
+    let before = match bag.entry(Key::new(value)) {
+        Entry::Vacant(entry) => *entry.insert(times) - times,
+        Entry::Occupied(entry) if *entry.get() == -times => entry.remove(),
+        Entry::Occupied(mut entry) => entry.insert(entry.get() + times),
+    };
+    i64::from(before + times > 0) - i64::from(before > 0)
+}

@@ -1,0 +1,141 @@
+//! Mends the plans whose results would not be SQL's, or that nutkin's joins could run only slowly.
+
+use std::sync::Arc;
+
+use datafusion_common::tree_node::{Transformed, TreeNode};
+use datafusion_common::{Column, JoinType, NullEquality};
+use datafusion_expr::{Expr, Join, LogicalPlan, LogicalPlanBuilder, Subquery, col, lit, when};
+
+use super::aggregates::aggregate;
+use super::{Extend, Extension};
+use crate::error::{Result, unsupported};
+
+fn columns(plan: &LogicalPlan) -> impl Iterator<Item = Expr> + use<> {
+    plan.schema().columns().into_iter().map(Expr::Column)
+}
+
+pub(super) fn before_analysis(plan: LogicalPlan) -> Result<LogicalPlan> {
+    let mended = plan.transform_up_with_subqueries(|plan| match plan {
+        // Only a set operation makes such a join, and without ALL it has removed duplicates.
+        LogicalPlan::Join(join)
+            if join.null_equality == NullEquality::NullEqualsNull
+                && !matches!(*join.left, LogicalPlan::Distinct(_)) =>
+        {
+            count_duplicates(&join).map(Transformed::yes)
+        }
+        plan => {
+            let names = datafusion_expr::expr_rewriter::NamePreserver::new(&plan);
+            plan.map_expressions(|expr| {
+                let name = names.save(&expr);
+                Ok(expr.transform_up(guard_scalar_subquery)?.update_data(|it| name.restore(it)))
+            })
+        }
+    });
+    Ok(mended?.data)
+}
+
+/// `INTERSECT ALL` and `EXCEPT ALL`, which DataFusion makes joins that count nothing.
+fn count_duplicates(join: &Join) -> Result<LogicalPlan> {
+    let keys = || (0..join.left.schema().fields().len()).map(|nth| format!("${nth}"));
+    let tagged = |side: &Arc<LogicalPlan>, is_left: bool| {
+        let tags = [("$left", is_left), ("$right", !is_left)]
+            .map(|(name, is_own)| lit(i64::from(is_own)).alias(name));
+        LogicalPlanBuilder::from(Arc::clone(side))
+            .project(columns(side).zip(keys()).map(|(it, name)| it.alias(name)).chain(tags))
+    };
+    let sum = aggregate("sum").expect("it is declared");
+    let sums = ["$left", "$right"]
+        .map(|name| sum.call(vec![col(Column::from_name(name))]).alias(format!("{name}s")));
+    let key_columns = || keys().map(|it| col(Column::from_name(it)));
+    let counted = tagged(&join.left, true)?
+        .union(tagged(&join.right, false)?.build()?)?
+        .aggregate(key_columns(), sums)?
+        .build()?;
+    let [left, right] = ["$lefts", "$rights"].map(|it| col(Column::from_name(it)));
+    let times = if join.join_type == JoinType::LeftSemi {
+        when(left.clone().lt(right.clone()), left).otherwise(right)?
+    } else {
+        left - right
+    };
+    let named = key_columns()
+        .zip(join.schema.columns())
+        .map(|(it, column)| it.alias_qualified(column.relation, column.name));
+    LogicalPlanBuilder::from(Extend::plan(
+        counted,
+        Extension::Repeat,
+        vec![times],
+        (None, Vec::new()),
+    )?)
+    .project(named)?
+    .build()
+}
+
+/// The join that it becomes would repeat a row for each of the subquery's.
+fn guard_scalar_subquery(expr: Expr) -> Result<Transformed<Expr>> {
+    match expr {
+        Expr::ScalarSubquery(inner)
+            if inner.outer_ref_columns.is_empty()
+                && inner.subquery.max_rows().is_none_or(|it| it > 1) =>
+        {
+            let value = aggregate("single_value")
+                .expect("it is declared")
+                .call(columns(&inner.subquery).collect());
+            let single = LogicalPlanBuilder::from(inner.subquery)
+                .aggregate(None::<Expr>, [value])?
+                .build()?;
+            Ok(Transformed::yes(Expr::ScalarSubquery(Subquery {
+                subquery: Arc::new(single),
+                ..inner
+            })))
+        }
+        expr => Ok(Transformed::no(expr)),
+    }
+}
+
+pub(super) fn after_optimizing(plan: LogicalPlan) -> Result<LogicalPlan> {
+    let mended = plan.transform_up(|plan| match plan {
+        LogicalPlan::Join(join) if join.null_aware => not_in(join).map(Transformed::yes),
+        plan => Ok(Transformed::no(plan)),
+    });
+    Ok(mended?.data)
+}
+
+/// A row is dropped if it has an equal, or else if either value is null. The second join needs only to know
+/// whether there are values and nulls, so neither compares all pairs.
+fn not_in(join: Join) -> Result<LogicalPlan> {
+    let ([(left, right), correlated @ ..], JoinType::LeftAnti, 1) =
+        (&join.on[..], join.join_type, join.null_aware_value_keys)
+    else {
+        return Err(unsupported(
+            "an IN or NOT IN subquery of nullable values, other than of one column and as a whole condition of WHERE,",
+        ));
+    };
+    let unequal = Arc::new(LogicalPlan::Join(Join { null_aware: false, ..join.clone() }));
+    let (mut others, mut on, mut is_null) =
+        (Arc::clone(&join.right), correlated.to_vec(), right.clone().is_null());
+    if join.filter.is_none() {
+        let keys = on
+            .iter()
+            .map(|it| it.1.clone())
+            .chain([is_null])
+            .enumerate()
+            .map(|(nth, it)| it.alias(format!("$key{nth}")));
+        let summary = LogicalPlanBuilder::from(others).project(keys)?.build()?;
+        others = Arc::new(
+            LogicalPlanBuilder::from(summary.clone())
+                .aggregate(columns(&summary), None::<Expr>)?
+                .build()?,
+        );
+        on.iter_mut().zip(columns(&summary)).for_each(|(pair, column)| pair.1 = column);
+        is_null = columns(&summary).last().expect("it was added");
+    }
+    let filter = join.filter.iter().cloned().fold(left.clone().is_null().or(is_null), Expr::and);
+    Ok(LogicalPlan::Join(Join {
+        left: unequal,
+        right: others,
+        on,
+        filter: Some(filter),
+        null_aware: false,
+        ..join
+    }))
+}

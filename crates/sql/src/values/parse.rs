@@ -1,0 +1,390 @@
+//! Reads values from text and from JSON, for casts and for files.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::sync::Arc;
+
+use arrow::array::*;
+use arrow::buffer::OffsetBuffer;
+use arrow::compute::kernels::cast_utils::Parser;
+use arrow::datatypes::{DataType, Float64Type, Int64Type};
+use chrono::NaiveDate;
+use serde::Deserializer;
+use serde::de::{MapAccess, Visitor};
+use serde_json::value::RawValue;
+
+use super::{NANOS_A_DAY, from_integers, nanos_in, type_name};
+use crate::error::Result;
+
+/// Builds one column. A value that does not fit adds a null.
+pub(crate) struct Builder {
+    data_type: DataType,
+    values: Values,
+}
+
+enum Values {
+    Text(StringBuilder),
+    Truth(BooleanBuilder),
+    /// With the bits that they may have.
+    Integer(Int64Builder, u32),
+    Moment(Int64Builder),
+    Float(Float64Builder),
+    Decimal(Decimal128Builder, u8, i8),
+    /// The fields of a row, the items of an array, or the keys and values of a map.
+    Nested {
+        parts: Vec<Builder>,
+        lengths: Vec<usize>,
+        nulls: NullBufferBuilder,
+    },
+}
+
+impl Builder {
+    pub(crate) fn new(data_type: &DataType) -> Self {
+        let nested = |parts: &[arrow::datatypes::FieldRef]| Values::Nested {
+            parts: parts.iter().map(|it| Self::new(it.data_type())).collect(),
+            lengths: Vec::new(),
+            nulls: NullBufferBuilder::new(0),
+        };
+        let values = match data_type {
+            DataType::Boolean => Values::Truth(Default::default()),
+            DataType::Float32 | DataType::Float64 => Values::Float(Default::default()),
+            DataType::Decimal128(precision, scale) => {
+                Values::Decimal(Default::default(), *precision, *scale)
+            }
+            DataType::Struct(fields) => nested(fields),
+            DataType::List(item) => nested(std::slice::from_ref(item)),
+            DataType::Map(entry, _) if let DataType::Struct(parts) = entry.data_type() => {
+                nested(parts)
+            }
+            _ if nanos_in(data_type).is_some() => Values::Moment(Default::default()),
+            _ if data_type.is_integer() => Values::Integer(
+                Default::default(),
+                8 * data_type.primitive_width().unwrap_or(8) as u32,
+            ),
+            _ => Values::Text(Default::default()),
+        };
+        Self { data_type: data_type.clone(), values }
+    }
+
+    pub(crate) fn is_text(&self) -> bool {
+        matches!(self.values, Values::Text(_))
+    }
+
+    pub(crate) fn push_null(&mut self) {
+        match &mut self.values {
+            Values::Text(it) => it.append_null(),
+            Values::Truth(it) => it.append_null(),
+            Values::Integer(it, _) | Values::Moment(it) => it.append_null(),
+            Values::Float(it) => it.append_null(),
+            Values::Decimal(it, ..) => it.append_null(),
+            Values::Nested { parts, lengths, nulls } => {
+                parts
+                    .iter_mut()
+                    .filter(|_| matches!(self.data_type, DataType::Struct(_)))
+                    .for_each(Self::push_null);
+                lengths.push(0);
+                nulls.append_null();
+            }
+        }
+    }
+
+    /// A cast also takes a fraction for an integer, and a year or a month for a date.
+    #[inline]
+    pub(crate) fn push_text(&mut self, text: &str, is_cast: bool) -> Result<(), String> {
+        let plain = text.trim_ascii();
+        let pushed = match &mut self.values {
+            Values::Text(it) => {
+                it.append_value(text);
+                Some(())
+            }
+            Values::Truth(it) => parse_truth(plain).map(|value| it.append_value(value)),
+            Values::Integer(it, bits) => {
+                let is_cut = |rest: &str| {
+                    rest.bytes().all(|it| it.is_ascii_digit() && (is_cast || it == b'0'))
+                };
+                let value = Int64Type::parse(plain).or_else(|| {
+                    Int64Type::parse(plain.split_once('.').filter(|it| is_cut(it.1))?.0)
+                });
+                value
+                    .filter(|value| matches!(value >> (*bits - 1), 0 | -1))
+                    .map(|value| it.append_value(value))
+            }
+            Values::Moment(it) => {
+                parse_moment(plain, &self.data_type, is_cast).map(|value| it.append_value(value))
+            }
+            Values::Float(it) => Float64Type::parse(plain).map(|value| it.append_value(value)),
+            Values::Decimal(it, precision, scale) => {
+                parse_decimal(plain, *precision, *scale).map(|value| it.append_value(value))
+            }
+            Values::Nested { .. } => None,
+        };
+        pushed.ok_or_else(|| self.refuse(text))
+    }
+
+    #[cold]
+    fn refuse(&mut self, text: &str) -> String {
+        self.push_null();
+        format!(
+            "{:?} is not a valid {}",
+            String::from_iter(text.chars().take(60)),
+            type_name(&self.data_type)
+        )
+    }
+
+    /// Fields that a row lacks are null, and others are passed over.
+    pub(crate) fn push_json(&mut self, json: &str) -> Result<(), String> {
+        let json = json.trim_ascii();
+        if json == "null" {
+            self.push_null();
+            return Ok(());
+        }
+        let Values::Nested { parts, lengths, nulls } = &mut self.values else {
+            return match json.strip_prefix('"').and_then(|it| it.strip_suffix('"')) {
+                Some(text) if !text.contains('\\') => self.push_text(text, false),
+                Some(_) => match serde_json::from_str::<String>(json) {
+                    Ok(text) => self.push_text(&text, false),
+                    Err(_) => Err(self.refuse(json)),
+                },
+                None if self.is_text() && json.starts_with(['{', '[']) => {
+                    self.push_text(&compact(json), false)
+                }
+                None => self.push_text(json, false),
+            };
+        };
+        let mut problem = None;
+        let mut note = |name: &str, pushed: Result<(), String>| {
+            problem = problem.take().or(pushed.err().map(|it| format!("{name}: {it}")));
+        };
+        let parsed = match &self.data_type {
+            DataType::Struct(fields) => {
+                let mut found = smallvec::SmallVec::<[&str; 16]>::from_elem("null", fields.len());
+                let index_of = |key: &str| fields.iter().position(|it| it.name() == key);
+                each_entry(json, |key, value| _ = index_of(&key).map(|index| found[index] = value))
+                    .map(|()| {
+                        for ((part, value), field) in parts.iter_mut().zip(found).zip(fields) {
+                            note(field.name(), part.push_json(value));
+                        }
+                        1
+                    })
+            }
+            DataType::List(_) => serde_json::from_str::<Vec<&RawValue>>(json).map(|items| {
+                items.iter().for_each(|item| note("an item", parts[0].push_json(item.get())));
+                items.len()
+            }),
+            _ => {
+                let mut entries = Vec::new();
+                each_entry(json, |key, value| entries.push((key, value))).map(|()| {
+                    for (key, value) in &entries {
+                        note("a key", parts[0].push_text(key, false));
+                        note(key, parts[1].push_json(value));
+                    }
+                    entries.len()
+                })
+            }
+        };
+        match parsed {
+            Ok(length) => {
+                lengths.push(length);
+                nulls.append_non_null();
+                problem.map_or(Ok(()), Err)
+            }
+            Err(error) if error.is_data() => Err(self.refuse(json)),
+            Err(error) => {
+                self.push_null();
+                Err(format!(
+                    "it is not JSON: {}",
+                    error.to_string().replace("at line 1 column", "at column")
+                ))
+            }
+        }
+    }
+
+    /// Takes the values so far.
+    pub(crate) fn finish(&mut self) -> Result<ArrayRef> {
+        let to = &self.data_type;
+        Ok(match &mut self.values {
+            Values::Text(it) => arrow::compute::cast(&it.finish(), to)?,
+            Values::Truth(it) => Arc::new(it.finish()),
+            Values::Integer(it, _) | Values::Moment(it) => from_integers(&it.finish(), to)?,
+            Values::Float(it) => arrow::compute::cast(&it.finish(), to)?,
+            Values::Decimal(it, ..) => Arc::new(it.finish().with_data_type(to.clone())),
+            Values::Nested { parts, lengths, nulls } => {
+                let mut parts = parts.iter_mut().map(Self::finish).collect::<Result<Vec<_>>>()?;
+                let (rows, nulls, offsets) =
+                    (lengths.len(), nulls.finish(), OffsetBuffer::from_lengths(lengths.drain(..)));
+                match to {
+                    DataType::Struct(fields) => Arc::new(StructArray::try_new_with_length(
+                        fields.clone(),
+                        parts,
+                        nulls,
+                        rows,
+                    )?),
+                    DataType::List(item) => Arc::new(ListArray::try_new(
+                        Arc::clone(item),
+                        offsets,
+                        parts.remove(0),
+                        nulls,
+                    )?),
+                    DataType::Map(entry, _) if let DataType::Struct(fields) = entry.data_type() => {
+                        let entries = StructArray::try_new(fields.clone(), parts, None)?;
+                        Arc::new(MapArray::try_new(
+                            Arc::clone(entry),
+                            offsets,
+                            entries,
+                            nulls,
+                            false,
+                        )?)
+                    }
+                    _ => unreachable!("no other type is nested"),
+                }
+            }
+        })
+    }
+}
+
+/// Valid JSON without the space between its tokens.
+pub(crate) fn compact(json: &str) -> String {
+    let (mut is_in_text, mut is_escaped) = (false, false);
+    let keep = |&char: &char| {
+        is_in_text ^= char == '"' && !is_escaped;
+        is_escaped = is_in_text && char == '\\' && !is_escaped;
+        is_in_text || !char.is_ascii_whitespace()
+    };
+    json.chars().filter(keep).collect()
+}
+
+/// Gives each key of a JSON object, with the text of its value.
+pub(crate) fn each_entry<'a>(
+    json: &'a str,
+    take: impl FnMut(Cow<'a, str>, &'a str),
+) -> serde_json::Result<()> {
+    struct Entries<F>(F);
+
+    #[derive(serde::Deserialize)]
+    struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
+
+    impl<'a, F: FnMut(Cow<'a, str>, &'a str)> Visitor<'a> for Entries<F> {
+        type Value = ();
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("an object")
+        }
+
+        fn visit_map<A: MapAccess<'a>>(mut self, mut map: A) -> Result<(), A::Error> {
+            while let Some((Key(key), value)) = map.next_entry::<_, &RawValue>()? {
+                self.0(key, value.get());
+            }
+            Ok(())
+        }
+    }
+    let mut input = serde_json::Deserializer::from_str(json);
+    input.deserialize_map(Entries(take)).and_then(|()| input.end())
+}
+
+fn parse_truth(text: &str) -> Option<bool> {
+    let is_among = |words: [&str; 5]| words.iter().any(|it| it.eq_ignore_ascii_case(text));
+    is_among(["true", "t", "yes", "y", "1"])
+        .then_some(true)
+        .or(is_among(["false", "f", "no", "n", "0"]).then_some(false))
+}
+
+/// Rounds half away from zero.
+fn parse_decimal(text: &str, precision: u8, scale: i8) -> Option<i128> {
+    let (digits, exponent) = text
+        .split_once(['e', 'E'])
+        .map_or(Some((text, 0)), |it| Some((it.0, it.1.parse::<i16>().ok()?)))?;
+    let (sign, digits) = digits
+        .strip_prefix('-')
+        .map_or((1, digits.strip_prefix('+').unwrap_or(digits)), |it| (-1, it));
+    let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
+    // How many of the digits stand before the point, once it has been moved by the scale.
+    let (mut left, mut value) =
+        (whole.len() as i64 + i64::from(exponent) + i64::from(scale), 0i128);
+    for byte in whole.bytes().chain(fraction.bytes()) {
+        let digit = char::from(byte).to_digit(10)?;
+        match left {
+            1.. => value = value.checked_mul(10)?.checked_add(digit.into())?,
+            0 => value = value.checked_add((digit >= 5).into())?,
+            _ => {}
+        }
+        left -= 1;
+    }
+    if left > 0 && value != 0 {
+        value = value.checked_mul(10i128.checked_pow(left as u32)?)?;
+    }
+    (whole.len() + fraction.len() > 0 && value < 10i128.pow(precision.into()))
+        .then_some(sign * value)
+}
+
+fn parse_moment(text: &str, to: &DataType, is_cast: bool) -> Option<i64> {
+    let nanos = match to {
+        DataType::Time32(_) => parse_time(text)?.into(),
+        DataType::Date32 if is_cast => {
+            i128::from(parse_date(text.split(' ').next()?, 1)?) * i128::from(NANOS_A_DAY)
+        }
+        _ => parse_timestamp(text)?,
+    };
+    let unit = nanos_in(to)?;
+    i64::try_from(nanos)
+        .map(|it| it.div_euclid(unit))
+        .or_else(|_| nanos.div_euclid(unit.into()).try_into())
+        .ok()
+}
+
+/// Nanoseconds since 1970, of a date with or without a time. A time may end in `Z` or an offset, and is then made UTC.
+pub(crate) fn parse_timestamp(text: &str) -> Option<i128> {
+    let (date, time) = text.split_once([' ', 'T']).unwrap_or((text, "0:0"));
+    let (time, offset) = match time
+        .find(['Z', '+', '-'])
+        .map(|at| (&time[..at], &time[at..at + 1], &time[at + 1..]))
+    {
+        None => (time, 0),
+        Some((time, "Z", "")) => (time, 0),
+        Some((time, "+", offset)) => (time, parse_time(offset)?),
+        Some((time, "-", offset)) => (time, -parse_time(offset)?),
+        Some(_) => return None,
+    };
+    Some(
+        i128::from(parse_date(date, 3)?) * i128::from(NANOS_A_DAY)
+            + i128::from(parse_time(time)? - offset),
+    )
+}
+
+/// From `at_least` to three numbers between `separator`s.
+fn three_numbers(text: &str, separator: u8, at_least: usize) -> Option<[u32; 3]> {
+    let (mut numbers, mut index, mut digits) = ([u32::from(separator == b'-'); 3], 0, 0);
+    for byte in text.bytes() {
+        match byte {
+            b'0'..=b'9' if digits < 4 => {
+                numbers[index] =
+                    if digits == 0 { 0 } else { 10 * numbers[index] } + u32::from(byte - b'0');
+                digits += 1;
+            }
+            _ if byte == separator && digits > 0 && index < 2 => (index, digits) = (index + 1, 0),
+            _ => return None,
+        }
+    }
+    (digits > 0 && index + 1 >= at_least).then_some(numbers)
+}
+
+/// Days since 1970. A year of two digits could be a day, so a whole date needs four.
+fn parse_date(text: &str, parts: usize) -> Option<i64> {
+    let [year, month, day] =
+        three_numbers(text, b'-', parts).filter(|_| parts < 3 || text.find('-') == Some(4))?;
+    Some(NaiveDate::from_ymd_opt(year as i32, month, day)?.to_epoch_days().into())
+}
+
+/// Nanoseconds since midnight.
+fn parse_time(text: &str) -> Option<i64> {
+    let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
+    let [hour @ ..24, minute @ ..60, second @ ..60] = three_numbers(whole, b':', 2)? else {
+        return None;
+    };
+    let mut nanos = 0;
+    for (byte, place) in
+        fraction.bytes().zip((0..9).rev().map(|it| 10i64.pow(it)).chain(std::iter::repeat(0)))
+    {
+        nanos += i64::from(char::from(byte).to_digit(10)?) * place;
+    }
+    Some(i64::from((hour * 60 + minute) * 60 + second) * 1_000_000_000 + nanos)
+}

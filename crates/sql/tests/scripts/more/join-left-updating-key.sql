@@ -1,0 +1,9 @@
+CREATE TABLE orders (
+  order_id BIGINT, user_id INT, product STRING, amount INT, price DECIMAL(10, 2), note STRING, ts TIMESTAMP(3)
+) WITH ('connector' = 'filesystem', 'path' = '../flink/data/orders.csv', 'format' = 'csv', 'csv.null-literal' = '');
+CREATE TABLE users (
+  user_id INT, name STRING, email STRING, country STRING, age INT, score DOUBLE, vip BOOLEAN, joined DATE
+) WITH ('connector' = 'filesystem', 'path' = '../flink/data/users.json', 'format' = 'json');
+SELECT t.product, t.n, u.name
+FROM (SELECT product, COUNT(*) AS n FROM orders GROUP BY product) t LEFT JOIN users u ON t.n = u.user_id AND u.country
+  <> 'DE';

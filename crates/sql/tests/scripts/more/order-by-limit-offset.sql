@@ -1,0 +1,5 @@
+SET 'execution.runtime-mode' = 'batch';
+CREATE TABLE orders (
+  order_id BIGINT, user_id INT, product STRING, amount INT, price DECIMAL(10, 2), note STRING, ts TIMESTAMP(3)
+) WITH ('connector' = 'filesystem', 'path' = '../flink/data/orders.csv', 'format' = 'csv', 'csv.null-literal' = '');
+SELECT order_id, product FROM orders ORDER BY price DESC NULLS FIRST LIMIT 5 OFFSET 3;

@@ -1,0 +1,11 @@
+SET 'execution.runtime-mode' = 'batch';
+CREATE TABLE orders (
+  order_id BIGINT, user_id INT, product STRING, amount INT, price DECIMAL(10, 2), note STRING, ts TIMESTAMP(3)
+) WITH ('connector' = 'filesystem', 'path' = '../flink/data/orders.csv', 'format' = 'csv', 'csv.null-literal' = '');
+CREATE TABLE users (
+  user_id INT, name STRING, email STRING, country STRING, age INT, score DOUBLE, vip BOOLEAN, joined DATE
+) WITH ('connector' = 'filesystem', 'path' = '../flink/data/users.json', 'format' = 'json');
+SELECT u.name, t.order_id, t.price
+FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY user_id ORDER BY price DESC) AS rn FROM orders) t JOIN users u ON
+  t.user_id = u.user_id
+WHERE t.rn = 1;
