@@ -43,6 +43,8 @@ mod flow;
 mod functions;
 mod glimpse;
 mod harness;
+#[cfg(feature = "kafka")]
+mod kafka;
 mod mode;
 #[cfg(feature = "parquet")]
 mod parquet;
@@ -61,6 +63,8 @@ pub use mode::{Bounded, Keyed, Kind, Mode, Streaming};
 #[cfg(feature = "csv")]
 pub use nutkin_connectors::CsvInput;
 pub use nutkin_connectors::{Compression, Destination};
+#[cfg(feature = "kafka")]
+pub use nutkin_connectors::{KafkaInput, KafkaMessage, KafkaOutput, KafkaRecord, KafkaStart};
 pub use nutkin_connectors::{Line, TextInput};
 pub use nutkin_plan::Hint;
 pub use nutkin_runtime::bounded::{Group, OrderedKey};

@@ -5,6 +5,8 @@ mod compression;
 #[cfg(any(feature = "csv", feature = "parquet"))]
 mod fields;
 mod generator;
+#[cfg(feature = "kafka")]
+mod kafka;
 mod memory;
 mod output;
 #[cfg(feature = "parquet")]
@@ -19,6 +21,10 @@ mod text;
 pub use collect::{CollectSink, Committed};
 pub use compression::Compression;
 pub use generator::Generator;
+#[cfg(feature = "kafka")]
+pub use kafka::{
+    KafkaInput, KafkaMessage, KafkaOutput, KafkaRecord, KafkaSink, KafkaSource, KafkaStart,
+};
 pub use memory::{Blocking, Elements, ParallelIter};
 pub use output::{Destination, Writer};
 #[cfg(feature = "parquet")]

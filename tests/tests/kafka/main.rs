@@ -1,0 +1,11 @@
+//! The Kafka source and sink, against librdkafka's mock cluster on loopback.
+//!
+//! The mock shows records of aborted transactions, and forgets the offsets of committed ones. What depends on
+//! those is in `real_broker`.
+
+mod real_broker;
+mod secrets;
+mod sink;
+mod source;
+mod topic;
+mod watermarks;

@@ -1,0 +1,166 @@
+//! What the mock cannot show. Each test makes topics of its own on the broker that `NUTKIN_KAFKA` names:
+//!
+//! ```text
+//! NUTKIN_KAFKA=127.0.0.1:9092 cargo test -p nutkin-tests --features kafka --test kafka -- --ignored
+//! ```
+
+use std::process::Command;
+use std::time::{Duration, SystemTime};
+
+use nutkin::{Checkpoints, KafkaRecord, KafkaStart};
+use nutkin_tests::{TIMEOUT, env, eventually, run};
+use rdkafka::Offset;
+use rdkafka::admin::{AdminClient, AdminOptions, NewPartitions, NewTopic, TopicReplication};
+use rdkafka::client::DefaultClientContext;
+use rdkafka::producer::{BaseProducer, Producer};
+use tempfile::tempdir;
+
+use crate::sink::{write, write_and_maybe_spoil};
+use crate::source::{read, read_and_suspend};
+use crate::topic::{Topic, all, durable, number, take};
+
+fn existing(name: String, partitions: i32) -> Topic {
+    let brokers = std::env::var("NUTKIN_KAFKA").expect("NUTKIN_KAFKA names a broker");
+    Topic { brokers, name, partitions }
+}
+
+fn admin(topic: &Topic) -> AdminClient<DefaultClientContext> {
+    topic.config().create().unwrap()
+}
+
+fn block_on<F: Future>(future: F) -> F::Output {
+    tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(future)
+}
+
+fn create(partitions: i32) -> Topic {
+    let name = format!("nutkin-test-{}", SystemTime::UNIX_EPOCH.elapsed().unwrap().as_nanos());
+    let topic = existing(name, partitions);
+    let new = NewTopic::new(&topic.name, partitions, TopicReplication::Fixed(1));
+    block_on(admin(&topic).create_topics([&new], &AdminOptions::new())).unwrap().remove(0).unwrap();
+    topic
+}
+
+#[test]
+#[ignore = "needs a broker"]
+fn the_source_goes_on_at_other_parallelisms_and_tells_its_group() {
+    let (topic, folder) = (create(3), tempdir().unwrap());
+    for (round, parallelism) in (0..).zip([2, 4, 1]) {
+        let numbers = round * 99..(round + 1) * 99;
+        topic.fill(numbers.clone());
+        let input = topic.input().group(&topic.name);
+        assert_eq!(read_and_suspend(&durable(parallelism, &folder), input, 99), all(numbers));
+    }
+    assert_eq!(topic.offsets_of(&topic.name), [Offset::Offset(99); 3]);
+}
+
+#[test]
+#[ignore = "needs a broker"]
+fn the_source_starts_at_a_timestamp() {
+    let topic = create(2);
+    topic.fill(0..10);
+    let input = topic.input().start(KafkaStart::Timestamp(7)).bounded();
+    assert_eq!(read(&env(2), input).unwrap(), all(6..10));
+}
+
+#[test]
+#[ignore = "needs a broker"]
+fn the_source_finds_added_partitions() {
+    let (topic, env) = (create(1), env(2));
+    let input = topic.input().discover_every(Duration::from_millis(100));
+    let mut output = env.read_kafka(input).map(number).output();
+    let _job = env.spawn("test").unwrap();
+    let (more, options) = (NewPartitions::new(&topic.name, 3), AdminOptions::new());
+    block_on(admin(&topic).create_partitions([&more], &options)).unwrap().remove(0).unwrap();
+    Topic { partitions: 3, ..topic }.fill(0..9);
+    assert_eq!(take(&mut output, 9), all(0..9));
+}
+
+#[test]
+#[ignore = "needs a broker"]
+fn the_source_passes_over_aborted_transactions() {
+    let topic = create(1);
+    let producer: BaseProducer =
+        topic.config().set("transactional.id", &topic.name).create().unwrap();
+    producer.init_transactions(TIMEOUT).unwrap();
+    for n in 0..4 {
+        producer.begin_transaction().unwrap();
+        topic.send_by(&producer, [(0, n)]);
+        let end =
+            if n % 2 == 0 { Producer::commit_transaction } else { Producer::abort_transaction };
+        end(&producer, TIMEOUT).unwrap();
+    }
+    assert_eq!(topic.contents(), [0, 2], "the broker hides them from a plain consumer");
+    assert_eq!(read(&env(1), topic.input().bounded()).unwrap(), [0, 2]);
+}
+
+#[test]
+#[ignore = "needs a broker"]
+fn the_sink_writes_with_either_guarantee() {
+    let folder = tempdir().unwrap();
+    for env in [env(2), durable(2, &folder)] {
+        let topic = create(3);
+        write(&env, topic.output(), 1000).unwrap();
+        assert_eq!(topic.contents(), all(0..1000));
+    }
+}
+
+#[test]
+#[ignore = "needs a broker"]
+fn a_repeated_commit_is_passed_over_and_a_fresh_job_is_not() {
+    let topic = create(2);
+    for jobs in 1..=2 {
+        let folder = tempdir().unwrap();
+        write_and_maybe_spoil(topic.output(), folder.path(), 3, true);
+        write_and_maybe_spoil(topic.output(), folder.path(), 2, false);
+        assert_eq!(topic.contents().len(), jobs * 100);
+    }
+}
+
+/// The test runs itself as the process to kill, with the job's settings in `NUTKIN_KAFKA_COPY`.
+#[test]
+#[ignore = "needs a broker"]
+fn a_copy_is_exact_although_its_process_is_killed() {
+    const COUNT: u64 = 20_000;
+    if let Ok(settings) = std::env::var("NUTKIN_KAFKA_COPY") {
+        let [from, to, parallelism, folder] = settings.splitn(4, ' ').collect::<Vec<_>>()[..]
+        else {
+            panic!("{settings}")
+        };
+        let checkpoints =
+            Checkpoints::in_folder(folder).every(Duration::from_millis(20)).keep(1000);
+        let env =
+            env(parallelism.parse().unwrap()).with_checkpoints(checkpoints).with_batch_size(16);
+        env.read_kafka(existing(from.into(), 0).input().bounded())
+            .inspect(|_| std::thread::sleep(Duration::from_millis(1)))
+            .write_kafka(existing(to.into(), 0).output(), KafkaRecord::from);
+        return drop(run(&env).unwrap());
+    }
+    let (from, to, folder) = (create(4), create(3), tempdir().unwrap());
+    from.fill(0..COUNT);
+    let start = |parallelism: u64| {
+        let settings =
+            format!("{} {} {parallelism} {}", from.name, to.name, folder.path().display());
+        let mut command = Command::new(std::env::current_exe().unwrap());
+        command.args(["--ignored", "a_copy_is_exact_although_its_process_is_killed"]);
+        nutkin_tests::start(command.env("NUTKIN_KAFKA_COPY", settings))
+    };
+    let files = || folder.path().read_dir().unwrap().count();
+    for round in 0..10 {
+        let (before, mut child) = (files(), start(round % 3 + 1));
+        eventually("it has stored checkpoints", || {
+            files() >= before + 4 || child.try_wait().unwrap().is_some()
+        });
+        // From just after a checkpoint is stored until after its commit.
+        std::thread::sleep(Duration::from_millis(round * round));
+        child.kill().unwrap();
+        let exit = nutkin_tests::finish(child, b"");
+        assert!(!exit.stdout.contains("test result"), "it was not killed: {exit:?}");
+    }
+    let exit = nutkin_tests::finish(start(4), b"");
+    assert!(exit.success, "{exit:?}");
+    let mut copied = to.contents();
+    let with_repeats = copied.len() as u64;
+    copied.dedup();
+    assert!(copied == all(0..COUNT), "{} of {COUNT} numbers came", copied.len());
+    assert_eq!(with_repeats, COUNT, "none is lost, but some are repeated");
+}
