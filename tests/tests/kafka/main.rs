@@ -7,5 +7,6 @@ mod real_broker;
 mod secrets;
 mod sink;
 mod source;
+mod throughput;
 mod topic;
 mod watermarks;

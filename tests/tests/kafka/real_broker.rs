@@ -1,7 +1,8 @@
-//! What the mock cannot show. Each test makes topics of its own on the broker that `NUTKIN_KAFKA` names:
+//! What the mock cannot show. Each test makes topics of its own on the broker that `NUTKIN_KAFKA` names, before any
+//! properties:
 //!
 //! ```text
-//! NUTKIN_KAFKA=127.0.0.1:9092 cargo test -p nutkin-tests --features kafka --test kafka -- --ignored
+//! NUTKIN_KAFKA="127.0.0.1:9093 security.protocol=ssl" cargo test -p nutkin-tests --features kafka --test kafka -- --ignored real_broker
 //! ```
 
 use std::process::Command;
@@ -20,8 +21,12 @@ use crate::source::{read, read_and_suspend};
 use crate::topic::{Topic, all, durable, number, take};
 
 fn existing(name: String, partitions: i32) -> Topic {
-    let brokers = std::env::var("NUTKIN_KAFKA").expect("NUTKIN_KAFKA names a broker");
-    Topic { brokers, name, partitions }
+    let settings = std::env::var("NUTKIN_KAFKA").expect("NUTKIN_KAFKA names a broker");
+    let mut words = settings.split(' ');
+    let brokers = words.next().unwrap().to_owned();
+    let properties = words.map(|it| it.split_once('=').expect("a property is name=value"));
+    let properties = properties.map(|(name, value)| (name.into(), value.into())).collect();
+    Topic { brokers, name, partitions, properties }
 }
 
 fn admin(topic: &Topic) -> AdminClient<DefaultClientContext> {
@@ -95,13 +100,10 @@ fn the_source_passes_over_aborted_transactions() {
 
 #[test]
 #[ignore = "needs a broker"]
-fn the_sink_writes_with_either_guarantee() {
-    let folder = tempdir().unwrap();
-    for env in [env(2), durable(2, &folder)] {
-        let topic = create(3);
-        write(&env, topic.output(), 1000).unwrap();
-        assert_eq!(topic.contents(), all(0..1000));
-    }
+fn the_sink_writes_without_checkpoints() {
+    let topic = create(3);
+    write(&env(2), topic.output(), 1000).unwrap();
+    assert_eq!(topic.contents(), all(0..1000));
 }
 
 #[test]
@@ -116,10 +118,20 @@ fn a_repeated_commit_is_passed_over_and_a_fresh_job_is_not() {
     }
 }
 
-/// The test runs itself as the process to kill, with the job's settings in `NUTKIN_KAFKA_COPY`.
 #[test]
 #[ignore = "needs a broker"]
-fn a_copy_is_exact_although_its_process_is_killed() {
+fn a_killed_copy_in_transactions_loses_and_repeats_nothing() {
+    copy_with_kills(true);
+}
+
+#[test]
+#[ignore = "needs a broker"]
+fn a_killed_copy_at_least_once_loses_nothing() {
+    copy_with_kills(false);
+}
+
+/// The test runs itself as the process to kill, with the job's settings in `NUTKIN_KAFKA_COPY`.
+fn copy_with_kills(is_exact: bool) {
     const COUNT: u64 = 20_000;
     if let Ok(settings) = std::env::var("NUTKIN_KAFKA_COPY") {
         let [from, to, parallelism, folder] = settings.splitn(4, ' ').collect::<Vec<_>>()[..]
@@ -130,9 +142,10 @@ fn a_copy_is_exact_although_its_process_is_killed() {
             Checkpoints::in_folder(folder).every(Duration::from_millis(20)).keep(1000);
         let env =
             env(parallelism.parse().unwrap()).with_checkpoints(checkpoints).with_batch_size(16);
+        let output = existing(to.into(), 0).output();
         env.read_kafka(existing(from.into(), 0).input().bounded())
             .inspect(|_| std::thread::sleep(Duration::from_millis(1)))
-            .write_kafka(existing(to.into(), 0).output(), KafkaRecord::from);
+            .write_kafka(if is_exact { output } else { output.at_least_once() }, KafkaRecord::from);
         return drop(run(&env).unwrap());
     }
     let (from, to, folder) = (create(4), create(3), tempdir().unwrap());
@@ -141,7 +154,7 @@ fn a_copy_is_exact_although_its_process_is_killed() {
         let settings =
             format!("{} {} {parallelism} {}", from.name, to.name, folder.path().display());
         let mut command = Command::new(std::env::current_exe().unwrap());
-        command.args(["--ignored", "a_copy_is_exact_although_its_process_is_killed"]);
+        command.args(["--ignored", "--exact", std::thread::current().name().unwrap()]);
         nutkin_tests::start(command.env("NUTKIN_KAFKA_COPY", settings))
     };
     let files = || folder.path().read_dir().unwrap().count();
@@ -162,5 +175,5 @@ fn a_copy_is_exact_although_its_process_is_killed() {
     let with_repeats = copied.len() as u64;
     copied.dedup();
     assert!(copied == all(0..COUNT), "{} of {COUNT} numbers came", copied.len());
-    assert_eq!(with_repeats, COUNT, "none is lost, but some are repeated");
+    assert!(!is_exact || with_repeats == COUNT, "{} are repeated", with_repeats - COUNT);
 }

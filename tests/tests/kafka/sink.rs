@@ -15,7 +15,7 @@ use rdkafka::consumer::{CommitMode, Consumer};
 use rdkafka::types::{RDKafkaApiKey, RDKafkaRespErr};
 use tempfile::tempdir;
 
-use crate::topic::{LOG, Mock, SHORT, Topic, all, assert_fails, durable, mock, on_request, record};
+use crate::topic::{LOG, SHORT, all, assert_fails, durable, mock, on_request, record};
 
 const DENIED: RDKafkaRespErr = RDKafkaRespErr::RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED;
 
@@ -70,15 +70,18 @@ fn all_parts_of_a_message_come_back_with_either_guarantee() {
 }
 
 #[test]
-fn records_are_sent_with_their_checkpoint_unless_the_sink_is_at_least_once() {
+fn a_checkpoint_is_complete_only_when_its_records_are_in_the_topic() {
     for is_at_least_once in [false, true] {
-        let ((_cluster, topic), folder) = (mock(2), tempdir().unwrap());
+        let ((cluster, topic), folder) = (mock(2), tempdir().unwrap());
         let env = durable(2, &folder);
         let (input, numbers) = env.push_input(100);
         // Only a flush sends them this soon.
-        let output = topic.output().set("linger.ms", "20000");
-        let output = if is_at_least_once { output.at_least_once() } else { output };
-        numbers.write_kafka(output, record).name("kafka");
+        let mut output = topic.output().set("linger.ms", "20000");
+        if is_at_least_once {
+            cluster.request_errors(RDKafkaApiKey::AddPartitionsToTxn, &[DENIED]);
+            output = output.at_least_once();
+        }
+        numbers.write_kafka(output, record);
         let job = env.spawn("test").unwrap();
         (0..10).for_each(|n| input.send(n).unwrap());
         eventually("the sink has them", || {
@@ -202,7 +205,7 @@ fn a_record_that_cannot_be_sent_stays_out_of_the_checkpoint() {
 
 #[test]
 fn a_missing_topic_or_broker_or_a_harmful_property_fails_the_job_before_any_record() {
-    let (cluster, topic): (Mock, Topic) = mock(1);
+    let (cluster, topic) = mock(1);
     let attempt = |output| write(&env(3), output, 0);
     assert_fails(attempt(topic.output().set("enable.idempotence", "false")), "cannot be set");
     assert_fails(attempt(topic.output().set("acks", "1")), "`acks` must be set to `all`");

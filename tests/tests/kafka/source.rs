@@ -2,7 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use nutkin::{BatchEnvironment, Error, KafkaInput, KafkaStart, Restarts, StreamEnvironment};
+use nutkin::{
+    BatchEnvironment, Error, KafkaInput, KafkaRecord, KafkaStart, Restarts, StreamEnvironment,
+};
 use nutkin_tests::{collect, env, eventually, run, sorted, wait};
 use rdkafka::Offset;
 use rdkafka::consumer::{CommitMode, Consumer};
@@ -162,7 +164,7 @@ fn a_running_job_finds_new_partitions_also_in_a_subtask_that_had_none() {
 
 #[test]
 fn a_restore_fails_on_a_topic_that_was_made_anew() {
-    let ((_cluster, topic), folder) = (mock(2), tempdir().unwrap());
+    let ((cluster, topic), folder) = (mock(2), tempdir().unwrap());
     topic.fill(0..10);
     read_and_suspend(&durable(1, &folder), topic.input(), 10);
     for (partitions, numbers, problem) in [
@@ -176,9 +178,16 @@ fn a_restore_fails_on_a_topic_that_was_made_anew() {
         assert_fails(run(&env), problem);
     }
     let env = durable(1, &folder);
-    _cluster.create_topic("other", 2, 1).unwrap();
+    cluster.create_topic("other", 2, 1).unwrap();
     let _output = env.read_kafka(KafkaInput::new(&topic.brokers, "other")).map(number).output();
     assert_fails(run(&env), r#"was stored for the topic "numbers""#);
+}
+
+/// Writes more than the 5 MiB that the mock keeps of a partition.
+fn overflow(topic: &Topic) {
+    let env = env(1);
+    env.from_range(0..16).write_kafka(topic.output(), |_| KafkaRecord::new(vec![0; 600_000]));
+    run(&env).unwrap();
 }
 
 #[test]
@@ -186,23 +195,28 @@ fn a_restore_fails_if_retention_has_deleted_unread_messages() {
     let ((_cluster, topic), folder) = (mock(1), tempdir().unwrap());
     topic.fill(0..10);
     read_and_suspend(&durable(1, &folder), topic.input(), 10);
-    // The mock keeps 5 MiB of a partition.
-    let filler = env(1);
-    filler
-        .from_range(0..12)
-        .write_kafka(topic.output(), |_| nutkin::KafkaRecord::new(vec![0; 600_000]));
-    run(&filler).unwrap();
+    overflow(&topic);
     let env = durable(1, &folder);
     let _output = env.read_kafka(topic.input()).map(number).output();
     assert_fails(run(&env), "and not 10, so messages were deleted before they were read");
 }
 
 #[test]
-fn a_running_job_fails_if_its_offset_is_gone() {
-    let (cluster, topic) = mock(1);
-    let gone = RDKafkaRespErr::RD_KAFKA_RESP_ERR_OFFSET_OUT_OF_RANGE;
-    cluster.request_errors(RDKafkaApiKey::Fetch, &[gone]);
-    assert_fails(read(&env(1), topic.input()), "partition 0 no longer has the next offset");
+fn a_running_job_fails_if_retention_overtakes_it() {
+    let ((_cluster, topic), env) = (mock(1), env(1));
+    let (held, holding) = std::sync::mpsc::channel();
+    let gate = std::sync::Arc::new(std::sync::Mutex::new(()));
+    let (closed, passage) = (gate.lock().unwrap(), gate.clone());
+    env.read_kafka(topic.input().set("queued.min.messages", "1")).for_each(move |_| {
+        held.send(()).unwrap();
+        drop(passage.lock());
+    });
+    let job = env.spawn("test").unwrap();
+    topic.fill(0..1);
+    holding.recv_timeout(nutkin_tests::TIMEOUT).unwrap();
+    overflow(&topic);
+    drop(closed);
+    assert_fails(wait(&job), "partition 0 no longer has the next offset");
 }
 
 #[test]

@@ -26,6 +26,8 @@ pub struct Topic {
     pub brokers: String,
     pub name: String,
     pub partitions: i32,
+    /// What a real broker needs to let a client in.
+    pub properties: Vec<(String, String)>,
 }
 
 /// A cluster of one broker with one topic.
@@ -33,22 +35,27 @@ pub fn mock(partitions: i32) -> (Mock, Topic) {
     // From before any other test can tell `tracing` that nobody listens.
     LazyLock::force(&LOG);
     let cluster = MockCluster::new(1).unwrap();
-    let topic = Topic { brokers: cluster.bootstrap_servers(), name: "numbers".into(), partitions };
+    let brokers = cluster.bootstrap_servers();
+    let topic = Topic { brokers, name: "numbers".into(), partitions, properties: Vec::new() };
     cluster.create_topic(&topic.name, partitions, 1).unwrap();
     (cluster, topic)
 }
 
 impl Topic {
     pub fn input(&self) -> KafkaInput {
-        KafkaInput::new(&self.brokers, &self.name)
+        let input = KafkaInput::new(&self.brokers, &self.name);
+        self.properties.iter().fold(input, |it, (name, value)| it.set(name, value))
     }
 
     pub fn output(&self) -> KafkaOutput {
-        KafkaOutput::new(&self.brokers, &self.name)
+        let output = KafkaOutput::new(&self.brokers, &self.name);
+        self.properties.iter().fold(output, |it, (name, value)| it.set(name, value))
     }
 
     pub fn config(&self) -> ClientConfig {
-        ClientConfig::new().set("bootstrap.servers", &self.brokers).clone()
+        ClientConfig::from_iter(self.properties.clone())
+            .set("bootstrap.servers", &self.brokers)
+            .clone()
     }
 
     /// Deals the numbers to the partitions in turn.

@@ -119,6 +119,9 @@ impl Listener {
 impl ClientContext for Listener {
     fn log(&self, level: RDKafkaLogLevel, facility: &str, text: &str) {
         let Connection { topic, properties, .. } = &self.connection;
+        if level as i32 <= RDKafkaLogLevel::Error as i32 {
+            *self.last_error.lock() = Some(text.to_owned());
+        }
         if level as i32 <= RDKafkaLogLevel::Warning as i32 {
             tracing::warn!(topic, facility, "{}", properties.hide_in(text));
         } else {
@@ -135,7 +138,6 @@ impl ClientContext for Listener {
         // The one follows errors that say more, and the other is no error.
         if !matches!(error.rdkafka_error_code(), Some(AllBrokersDown | PartitionEOF)) {
             self.log(RDKafkaLogLevel::Error, "ERROR", reason);
-            *self.last_error.lock() = Some(reason.to_owned());
         }
     }
 }

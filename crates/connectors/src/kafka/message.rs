@@ -1,8 +1,7 @@
 //! What is read from a topic, and what is written to one.
 
-use std::sync::Arc;
-
 use bytes::Bytes;
+use bytestring::ByteString;
 use nutkin_runtime::Timestamp;
 use rdkafka::message::{BorrowedMessage, Header, Headers, Message};
 use serde::{Deserialize, Serialize};
@@ -19,8 +18,8 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct KafkaMessage {
-    /// The topic's name.
-    pub topic: Arc<str>,
+    /// The topic's name, which derefs to `str`.
+    pub topic: ByteString,
     /// From 0.
     pub partition: i32,
     /// Its place in the partition.
@@ -36,11 +35,11 @@ pub struct KafkaMessage {
 }
 
 impl KafkaMessage {
-    pub(super) fn copy_of(message: &BorrowedMessage, topic: &Arc<str>) -> Self {
+    pub(super) fn copy_of(message: &BorrowedMessage, topic: &ByteString) -> Self {
         let copy = Bytes::copy_from_slice;
         let header = |it: Header<&[u8]>| (it.key.to_owned(), it.value.map(Bytes::copy_from_slice));
         Self {
-            topic: Arc::clone(topic),
+            topic: topic.clone(),
             partition: message.partition(),
             offset: message.offset(),
             timestamp: message.timestamp().to_millis(),

@@ -7,6 +7,7 @@ use std::sync::mpsc::{self, Receiver};
 use std::task::Waker;
 use std::time::{Duration, Instant};
 
+use bytestring::ByteString;
 use nutkin_runtime::{Batch, BoxError, Context, Poll, Snapshot, SourceReader, SplitEvent};
 use rdkafka::consumer::{CommitMode, Consumer as _};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
@@ -31,7 +32,7 @@ pub struct KafkaReader {
     current: i32,
     events: VecDeque<SplitEvent>,
     told_quiet: Instant,
-    topic: Arc<str>,
+    topic: ByteString,
     is_bounded: bool,
     has_group: bool,
     news: Receiver<News>,
@@ -148,7 +149,7 @@ impl Partition {
         &mut self,
         batch: &mut Batch<KafkaMessage>,
         room: usize,
-        topic: &Arc<str>,
+        topic: &ByteString,
         connection: &Connection,
     ) -> Result<(), BoxError> {
         let Self { position, queue: Some(queue), is_caught_up } = self else { return Ok(()) };

@@ -35,7 +35,7 @@ pub(super) struct Run {
     /// How many the topic had at the start.
     pub(super) partitions: usize,
     pub(super) parcels_made: AtomicI64,
-    /// How many transactions have been committed.
+    /// How many checkpoints have been committed.
     pub(super) commits: Mutex<u64>,
     pub(super) has_committed: Condvar,
     committer: Committer,

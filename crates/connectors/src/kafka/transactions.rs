@@ -53,7 +53,8 @@ impl Committer {
 
     /// Commits the parcels of a restored checkpoint, unless the job that stored them has.
     pub(super) fn recover(connection: &Connection, parcels: &[Parcel]) -> Result<(), BoxError> {
-        let Some(Parcel { topic, transactional_id, .. }) = parcels.first() else { return Ok(()) };
+        let filled = parcels.iter().find(|it| !it.records.is_empty());
+        let Some(Parcel { topic, transactional_id, .. }) = filled else { return Ok(()) };
         let connection = Connection { topic: topic.clone(), ..connection.clone() };
         let committer = Self::open(&connection, transactional_id)?;
         let found = lookup::committed(&committer.group, &[MARKED])?.remove(&MARKED);
@@ -93,6 +94,7 @@ impl Committer {
     }
 }
 
+/// There is none if there is nothing to send.
 fn marker(parcels: &[Parcel]) -> Option<i64> {
-    parcels.iter().map(|it| it.number).max()
+    parcels.iter().filter(|it| !it.records.is_empty()).map(|it| it.number).max()
 }

@@ -40,7 +40,7 @@ impl<T, F: Fn(T) -> KafkaRecord + 'static> SinkWriter<T, Parcel> for KafkaWriter
     fn prepare(&mut self) -> Result<Vec<Parcel>, BoxError> {
         match &mut self.way {
             Way::AtOnce(producer) => producer.flush().map(|()| Vec::new()),
-            Way::Gathered(buffer) => Ok(Vec::from_iter(buffer.take())),
+            Way::Gathered(buffer) => Ok(vec![buffer.take()]),
         }
     }
 }
@@ -105,18 +105,16 @@ impl Buffer {
         Ok(())
     }
 
-    fn take(&mut self) -> Option<Parcel> {
-        if self.records.is_empty() {
-            return None;
-        }
+    /// Even an empty parcel is committed, which tells the buffer when it can have another checkpoint.
+    fn take(&mut self) -> Parcel {
         // One checkpoint is under way at a time, so the next commit is this one's.
         self.sent_at_commit = *self.run.commits.lock() + 1;
-        Some(Parcel {
+        Parcel {
             topic: self.run.output.connection.topic.clone(),
             transactional_id: self.run.transactional_id.clone(),
             number: self.run.parcels_made.fetch_add(1, Relaxed) + 1,
             records: std::mem::take(&mut self.records).into(),
             is_fresh: true,
-        })
+        }
     }
 }
