@@ -124,4 +124,5 @@ pub fn finish(mut child: Child, input: &[u8]) -> Exit {
 #[doc = include_str!("../../docs/reading.md")]
 #[doc = include_str!("../../docs/batch.md")]
 #[doc = include_str!("../../docs/writing.md")]
+#[cfg_attr(feature = "kafka", doc = include_str!("../../docs/kafka.md"))]
 struct Manual;

@@ -96,6 +96,16 @@ fn the_source_passes_over_aborted_transactions() {
     }
     assert_eq!(topic.contents(), [0, 2], "the broker hides them from a plain consumer");
     assert_eq!(read(&env(1), topic.input().bounded()).unwrap(), [0, 2]);
+
+    // Its position also passes the markers, so the group has no lag.
+    let folder = tempdir().unwrap();
+    let env = durable(1, &folder);
+    env.read_kafka(topic.input().group(&topic.name)).for_each(drop);
+    let job = env.spawn("test").unwrap();
+    eventually("the group is at the end", || {
+        job.checkpoint().unwrap();
+        topic.offsets_of(&topic.name) == [Offset::Offset(8)]
+    });
 }
 
 #[test]
