@@ -3,6 +3,7 @@
 //! The mock shows records of aborted transactions, and forgets the offsets of committed ones. What depends on
 //! those is in `real_broker`.
 
+mod kills;
 mod real_broker;
 mod secrets;
 mod sink;

@@ -5,22 +5,22 @@
 //! NUTKIN_KAFKA="127.0.0.1:9093 security.protocol=ssl" cargo test -p nutkin-tests --features kafka --test kafka -- --ignored real_broker
 //! ```
 
-use std::process::Command;
 use std::time::{Duration, SystemTime};
 
-use nutkin::{Checkpoints, KafkaRecord, KafkaStart};
-use nutkin_tests::{TIMEOUT, env, eventually, run};
+use nutkin::{KafkaOutput, KafkaStart};
+use nutkin_tests::{TIMEOUT, env, eventually};
 use rdkafka::Offset;
 use rdkafka::admin::{AdminClient, AdminOptions, NewPartitions, NewTopic, TopicReplication};
 use rdkafka::client::DefaultClientContext;
 use rdkafka::producer::{BaseProducer, Producer};
 use tempfile::tempdir;
 
+use crate::kills::copy_with_kills;
 use crate::sink::{write, write_and_maybe_spoil};
 use crate::source::{read, read_and_suspend};
 use crate::topic::{Topic, all, durable, number, take};
 
-fn existing(name: String, partitions: i32) -> Topic {
+pub fn existing(name: String, partitions: i32) -> Topic {
     let settings = std::env::var("NUTKIN_KAFKA").expect("NUTKIN_KAFKA names a broker");
     let mut words = settings.split(' ');
     let brokers = words.next().unwrap().to_owned();
@@ -131,59 +131,11 @@ fn a_repeated_commit_is_passed_over_and_a_fresh_job_is_not() {
 #[test]
 #[ignore = "needs a broker"]
 fn a_killed_copy_in_transactions_loses_and_repeats_nothing() {
-    copy_with_kills(true);
+    assert_eq!(copy_with_kills(|output| output, || (create(4), create(3))), 0);
 }
 
 #[test]
 #[ignore = "needs a broker"]
 fn a_killed_copy_at_least_once_loses_nothing() {
-    copy_with_kills(false);
-}
-
-/// The test runs itself as the process to kill, with the job's settings in `NUTKIN_KAFKA_COPY`.
-fn copy_with_kills(is_exact: bool) {
-    const COUNT: u64 = 20_000;
-    if let Ok(settings) = std::env::var("NUTKIN_KAFKA_COPY") {
-        let [from, to, parallelism, folder] = settings.splitn(4, ' ').collect::<Vec<_>>()[..]
-        else {
-            panic!("{settings}")
-        };
-        let checkpoints =
-            Checkpoints::in_folder(folder).every(Duration::from_millis(20)).keep(1000);
-        let env =
-            env(parallelism.parse().unwrap()).with_checkpoints(checkpoints).with_batch_size(16);
-        let output = existing(to.into(), 0).output();
-        env.read_kafka(existing(from.into(), 0).input().bounded())
-            .inspect(|_| std::thread::sleep(Duration::from_millis(1)))
-            .write_kafka(if is_exact { output } else { output.at_least_once() }, KafkaRecord::from);
-        return drop(run(&env).unwrap());
-    }
-    let (from, to, folder) = (create(4), create(3), tempdir().unwrap());
-    from.fill(0..COUNT);
-    let start = |parallelism: u64| {
-        let settings =
-            format!("{} {} {parallelism} {}", from.name, to.name, folder.path().display());
-        let mut command = Command::new(std::env::current_exe().unwrap());
-        command.args(["--ignored", "--exact", std::thread::current().name().unwrap()]);
-        nutkin_tests::start(command.env("NUTKIN_KAFKA_COPY", settings))
-    };
-    let files = || folder.path().read_dir().unwrap().count();
-    for round in 0..10 {
-        let (before, mut child) = (files(), start(round % 3 + 1));
-        eventually("it has stored checkpoints", || {
-            files() >= before + 4 || child.try_wait().unwrap().is_some()
-        });
-        // From just after a checkpoint is stored until after its commit.
-        std::thread::sleep(Duration::from_millis(round * round));
-        child.kill().unwrap();
-        let exit = nutkin_tests::finish(child, b"");
-        assert!(!exit.stdout.contains("test result"), "it was not killed: {exit:?}");
-    }
-    let exit = nutkin_tests::finish(start(4), b"");
-    assert!(exit.success, "{exit:?}");
-    let mut copied = to.contents();
-    let with_repeats = copied.len() as u64;
-    copied.dedup();
-    assert!(copied == all(0..COUNT), "{} of {COUNT} numbers came", copied.len());
-    assert!(!is_exact || with_repeats == COUNT, "{} are repeated", with_repeats - COUNT);
+    copy_with_kills(KafkaOutput::at_least_once, || (create(4), create(3)));
 }

@@ -133,6 +133,16 @@ fn a_commit_that_failed_is_made_by_a_restart() {
     assert_eq!((result.checkpoints.restarts, topic.contents()), (1, all(0..100)));
 }
 
+#[test]
+fn a_transaction_whose_marker_or_end_is_refused_fails_the_job() {
+    for request in [RDKafkaApiKey::TxnOffsetCommit, RDKafkaApiKey::EndTxn] {
+        let ((cluster, topic), folder) = (mock(1), tempdir().unwrap());
+        cluster
+            .request_errors(request, &[RDKafkaRespErr::RD_KAFKA_RESP_ERR_INVALID_PRODUCER_EPOCH]);
+        assert_fails(write(&durable(1, &folder), topic.output(), 1), "cannot commit to");
+    }
+}
+
 /// The mock drops the offsets of a transaction, so the test stores the marker: the number of the last parcel.
 #[test]
 fn a_repeated_commit_is_passed_over_only_if_its_marker_is_there() {

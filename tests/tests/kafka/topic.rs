@@ -88,7 +88,7 @@ impl Topic {
     pub fn consumer(&self, group: &str) -> BaseConsumer {
         let mut config = self.config();
         config.set("group.id", group).set("enable.auto.commit", "false");
-        config.set("enable.partition.eof", "true").set("fetch.wait.max.ms", "10").create().unwrap()
+        config.set("enable.partition.eof", "true").set("fetch.wait.max.ms", "100").create().unwrap()
     }
 
     /// What a reader of committed messages finds, sorted.
