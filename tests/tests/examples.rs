@@ -18,9 +18,10 @@ static BUILT: LazyLock<PathBuf> = LazyLock::new(|| {
         "--examples",
         "--features=nutkin-examples/service,nutkin-examples/parquet",
     ]);
-    assert!(
-        cargo.args((!cfg!(debug_assertions)).then_some("--release")).status().unwrap().success()
-    );
+    if !cfg!(debug_assertions) {
+        cargo.args(["--release", "--exclude=nutkin-sql", "--exclude=nutkin-cli"]);
+    }
+    assert!(cargo.status().unwrap().success());
     PathBuf::from(env!("CARGO_BIN_EXE_print_job")).with_file_name("examples")
 });
 

@@ -35,3 +35,8 @@ pub use syntax::SqlStatement;
 
 /// The name of the counter in a job's metrics that has the rows of an operator whose records are batches.
 pub const ROWS_IN: &str = "rows in";
+
+/// Makes the Rust sample of the manual a doc test.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/sql.md")]
+struct Manual;

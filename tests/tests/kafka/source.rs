@@ -108,9 +108,7 @@ fn a_bounded_input_keeps_its_first_end_after_a_restore() {
     cluster.clear_request_errors(RDKafkaApiKey::Fetch);
     topic.fill(10..20);
     let env = durable(3, &folder);
-    let output = env.read_kafka(topic.input().bounded()).map(number).output();
-    run(&env).unwrap();
-    assert_eq!(sorted(output.flatten().collect()), all(0..10));
+    assert_eq!(read(&env, topic.input().bounded()).unwrap(), all(0..10));
 }
 
 #[test]

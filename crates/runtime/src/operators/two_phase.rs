@@ -96,8 +96,8 @@ pub fn two_phase<T: Record>(sink: impl TwoPhaseSink<T>) -> Blueprint {
 
 struct Shared<T, S: TwoPhaseSink<T>> {
     sink: S,
-    /// The number of restarts at which `start` was last called.
-    started: Mutex<Option<u32>>,
+    /// The number of restarts at which it was last started, and what came of it.
+    started: Mutex<Option<(u32, Result<(), String>)>>,
     /// Without checkpoints, the transactions of the subtasks that have finished, until they are committed.
     finished: Mutex<Option<Vec<S::Transaction>>>,
 }
@@ -113,21 +113,29 @@ impl<T, S: TwoPhaseSink<T>> TwoPhase<T, S> {
     }
 }
 
+fn recover<T>(sink: &impl TwoPhaseSink<T>, context: &Context) -> Result<(), BoxError> {
+    let uncommitted = context.restored_by_all(TRANSACTIONS)?;
+    if !uncommitted.is_empty() {
+        sink.commit(uncommitted)
+            .map_err(|error| format!("it cannot commit the output of its checkpoint: {error}"))?;
+    }
+    sink.start(context)
+}
+
 impl<T: Record, S: TwoPhaseSink<T>> Operator<T> for TwoPhase<T, S> {
     type Out = Infallible;
 
     fn open(&mut self, context: &Context) -> Result<(), BoxError> {
         let (sink, mut started) = (&self.shared.sink, self.shared.started.lock());
-        if *started != Some(context.restarts()) {
-            let uncommitted = context.restored_by_all(TRANSACTIONS)?;
-            if !uncommitted.is_empty() {
-                let committed = sink.commit(uncommitted);
-                committed.map_err(|error| {
-                    format!("it cannot commit the output of its checkpoint: {error}")
-                })?;
+        match &*started {
+            // The others do not wait out the same timeout in turn.
+            Some((run, outcome)) if *run == context.restarts() => outcome.clone()?,
+            _ => {
+                let outcome = recover(sink, context);
+                let text = outcome.as_ref().map_err(ToString::to_string).copied();
+                *started = Some((context.restarts(), text));
+                outcome?;
             }
-            sink.start(context)?;
-            *started = Some(context.restarts());
         }
         drop(started);
         self.writer = Some(sink.writer(context)?);

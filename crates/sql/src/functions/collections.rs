@@ -7,6 +7,7 @@ use arrow::buffer::OffsetBuffer;
 use arrow::compute::{interleave, take};
 use arrow::datatypes::DataType::{self, *};
 use arrow::datatypes::{Field, Int64Type};
+use datafusion_common::ScalarValue;
 use datafusion_expr::{Expr, lit};
 use datafusion_functions_nested as nested;
 
@@ -132,10 +133,20 @@ pub(super) fn add(all: &mut Functions) {
     });
     all.add("ARRAY_CONTAINS", |args| with_item(args, nested::array_has::array_has_udf()));
     all.add("ARRAY_REMOVE", |args| with_item(args, nested::remove::array_remove_all_udf()));
+    all.add("ARRAY_SORT", |args| {
+        let (Some(Arg { expr, data_type: List(_) }), ..=2) = (args.first(), args.len()) else {
+            return Ok(None);
+        };
+        let order = match args.get(1).map(Arg::literal) {
+            None | Some(Some(ScalarValue::Boolean(Some(true)))) => ["ASC", "NULLS FIRST"],
+            Some(Some(ScalarValue::Boolean(Some(false)))) => ["DESC", "NULLS LAST"],
+            _ => return Ok(None),
+        };
+        Ok(Some(nested::sort::array_sort(expr.clone(), lit(order[0]), lit(order[1]))))
+    });
     let borrowed = [
         ("ARRAY_DISTINCT", nested::set_ops::array_distinct_udf(), 1..=1),
         ("ARRAY_REVERSE", nested::reverse::array_reverse_udf(), 1..=1),
-        ("ARRAY_SORT", nested::sort::array_sort_udf(), 1..=1),
         ("ARRAY_MAX", nested::min_max::array_max_udf(), 1..=1),
         ("ARRAY_MIN", nested::min_max::array_min_udf(), 1..=1),
         ("ARRAY_JOIN", nested::string::array_to_string_udf(), 2..=3),

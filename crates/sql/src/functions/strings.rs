@@ -8,8 +8,8 @@ use arrow::array::{
 };
 use arrow::datatypes::DataType::{self, *};
 use arrow::datatypes::Int64Type;
-use datafusion_expr::{Expr, Like, ScalarUDF, binary_expr};
-use datafusion_functions::{core, crypto, string, unicode};
+use datafusion_expr::{Expr, Like, ScalarUDF, binary_expr, lit};
+use datafusion_functions::{crypto, string, unicode};
 use itertools::Itertools;
 use regex::Regex;
 
@@ -65,12 +65,10 @@ pub(super) fn add(all: &mut Functions) {
     borrow("REPLACE", string::replace(), &[Utf8, Utf8, Utf8], 0, Utf8);
     borrow("TRANSLATE", unicode::translate(), &[Utf8, Utf8, Utf8], 0, Utf8);
     borrow("REVERSE", unicode::reverse(), &[Utf8], 0, Utf8);
-    borrow("INITCAP", unicode::initcap(), &[Utf8], 0, Utf8);
     borrow("ASCII", string::ascii(), &[Utf8], 0, Int32);
     borrow("INSTR", unicode::strpos(), &[Utf8, Utf8], 0, Int32);
     borrow("STARTSWITH", string::starts_with(), &[Utf8, Utf8], 0, Boolean);
     borrow("ENDSWITH", string::ends_with(), &[Utf8, Utf8], 0, Boolean);
-    borrow("$OVERLAY", core::overlay(), &[Utf8, Utf8, Int64, Int64], 1, Utf8);
     borrow("MD5", crypto::md5(), &[Utf8], 0, Utf8);
     borrow("UUID", string::uuid(), &[], 0, Utf8);
     for (name, digest) in [
@@ -123,6 +121,32 @@ pub(super) fn add(all: &mut Functions) {
             .nth(it.number(2)?.try_into().ok()?)
             .filter(|_| !it.text(0).is_empty())
             .map(Cow::from)
+    });
+    own("INITCAP", &[Utf8], 0, |it| {
+        let words = it.text(0).split_inclusive(|it: char| !it.is_ascii_alphanumeric());
+        let cased = words.flat_map(str::char_indices).map(|(at, char)| {
+            if at == 0 { char.to_ascii_uppercase() } else { char.to_ascii_lowercase() }
+        });
+        Some(cased.collect())
+    });
+    own("$OVERLAY", &[Utf8, Utf8, Int64, Int64], 1, |it| {
+        let (text, from) = (it.text(0), it.number(2)?);
+        if !(1..=text.chars().count() as i64).contains(&from) {
+            return Some(text.into());
+        }
+        let rest = match it.number(3).unwrap_or(it.text(1).chars().count() as i64) {
+            ..=0 => "",
+            length => substring(text, from.saturating_add(length), i64::MAX)?,
+        };
+        Some([substring(text, 1, from - 1)?, it.text(1), rest].concat().into())
+    });
+    own("JSON_QUOTE", &[Utf8], 0, |it| {
+        let json = serde_json::to_string(it.text(0)).ok()?.replace('/', "\\/");
+        let ascii = json.encode_utf16().map(|unit| match u8::try_from(unit) {
+            Ok(byte @ ..128) => char::from(byte).to_string(),
+            _ => format!("\\u{unit:04x}"),
+        });
+        Some(ascii.collect())
     });
     own("CHR", &[Int64], 0, |it| {
         Some(
@@ -261,12 +285,43 @@ fn with_regex(
 }
 
 fn add_regular_expressions(all: &mut Functions) {
-    all.add_typed("REGEXP", &[Utf8, Utf8], 0, |args| {
-        with_regex("REGEXP", args, Boolean, |regex, it| {
-            by_row::<BooleanArray, _>(it, |it| Some(regex.is_match(it.text(0))))
+    let is_match = |regex: &Regex, args: &[ArrayRef]| {
+        by_row::<BooleanArray, _>(args, |it| Some(regex.is_match(it.text(0))))
+    };
+    all.add_typed("REGEXP", &[Utf8, Utf8], 0, move |args| {
+        with_regex("REGEXP", args, Boolean, is_match)
+    });
+    for (name, pattern) in [
+        ("IS_DIGIT", r"^\d+$"),
+        ("IS_ALPHA", r"^\pL+$"),
+        (
+            "IS_DECIMAL",
+            r"^\s*[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?[dDfF]?|NaN|Infinity)\s*$",
+        ),
+    ] {
+        all.add_typed(name, &[Utf8], 0, move |args| {
+            let matches = with_regex(name, [args, vec![lit(pattern)]].concat(), Boolean, is_match);
+            Ok(matches?.is_true())
+        });
+    }
+    all.add_typed("REGEXP_EXTRACT_ALL", &[Utf8, Utf8, Int64], 1, |args| {
+        with_regex("REGEXP_EXTRACT_ALL", args, list_of(Utf8), |regex, args| {
+            let mut lists = ListBuilder::new(StringBuilder::new());
+            for row in 0..args[0].len() {
+                let is_known = args.iter().all(|it| it.is_valid(row));
+                let (row, groups) = (Row(args, row), 0..regex.captures_len() as i64);
+                let group =
+                    Some(row.number(2).unwrap_or(1)).filter(|it| is_known && groups.contains(it));
+                lists.append_option(group.map(|group| {
+                    regex
+                        .captures_iter(row.text(0))
+                        .map(move |it| Some(it.get(group as usize)?.as_str()))
+                }));
+            }
+            shared(lists.finish())
         })
     });
-    all.add_typed("REGEXP_EXTRACT", &[Utf8, Utf8, Int64], 1, |args| {
+    all.add_typed("REGEXP_EXTRACT REGEXP_SUBSTR", &[Utf8, Utf8, Int64], 1, |args| {
         with_regex("REGEXP_EXTRACT", args, Utf8, |regex, it| {
             let mut groups = regex.capture_locations();
             by_row::<StringArray, _>(it, |it| {

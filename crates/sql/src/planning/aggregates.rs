@@ -15,9 +15,9 @@ use crate::error::{Result, invalid};
 use crate::values::{list_of, type_name};
 
 #[rustfmt::skip]
-pub(crate) const AGGREGATES: [&str; 17] = [
+pub(crate) const AGGREGATES: [&str; 18] = [
     "COUNT", "SUM", "AVG", "MIN", "MAX", "STDDEV", "STDDEV_POP", "STDDEV_SAMP", "VARIANCE", "VAR_POP", "VAR_SAMP",
-    "FIRST_VALUE", "LAST_VALUE", "LISTAGG", "ARRAY_AGG", "SINGLE_VALUE", "GROUPING",
+    "FIRST_VALUE", "LAST_VALUE", "LISTAGG", "ARRAY_AGG", "SINGLE_VALUE", "GROUPING", "GROUPING_ID",
 ];
 
 pub(crate) const WINDOW_FUNCTIONS: [&str; 8] =
@@ -33,7 +33,9 @@ pub(super) fn aggregate(name: &str) -> Option<Arc<AggregateUDF>> {
 }
 
 pub(super) fn window_function(name: &str) -> Option<Arc<WindowUDF>> {
-    Declared::among(&WINDOW_FUNCTIONS, name).map(|it| Arc::new(WindowUDF::new_from_impl(it)))
+    // DataFusion asks here for `FIRST_VALUE` and `LAST_VALUE` too.
+    Declared::among(&[&WINDOW_FUNCTIONS[..], &AGGREGATES].concat(), name)
+        .map(|it| Arc::new(WindowUDF::new_from_impl(it)))
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]

@@ -95,6 +95,16 @@ fn guard_scalar_subquery(expr: Expr) -> Result<Transformed<Expr>> {
 pub(super) fn after_optimizing(plan: LogicalPlan) -> Result<LogicalPlan> {
     let mended = plan.transform_up(|plan| match plan {
         LogicalPlan::Join(join) if join.null_aware => not_in(join).map(Transformed::yes),
+        // A Top-N is a filter straight on its window.
+        LogicalPlan::Filter(ref filter)
+            if let LogicalPlan::Projection(pruning) = &*filter.input
+                && matches!(*pruning.input, LogicalPlan::Window(_))
+                && pruning.expr.iter().all(|it| it.try_as_col().is_some()) =>
+        {
+            let window = LogicalPlanBuilder::from(Arc::clone(&pruning.input));
+            let filtered = window.filter(filter.predicate.clone())?;
+            filtered.project(pruning.expr.clone())?.build().map(Transformed::yes)
+        }
         plan => Ok(Transformed::no(plan)),
     });
     Ok(mended?.data)

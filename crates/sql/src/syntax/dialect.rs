@@ -1,7 +1,7 @@
 //! The expressions of Flink that sqlparser lacks. Each becomes a call of a function whose name starts with `$`.
 
 use arrow::datatypes::{DataType, TimeUnit};
-use datafusion_sql::sqlparser::ast::{Expr, Query};
+use datafusion_sql::sqlparser::ast::{Expr, Query, Value};
 use datafusion_sql::sqlparser::dialect::Dialect;
 use datafusion_sql::sqlparser::keywords::Keyword;
 use datafusion_sql::sqlparser::parser::{Parser, ParserError};
@@ -79,7 +79,26 @@ fn cast(parser: &mut Parser, name: &str, span: Span) -> Parsed {
     in_parentheses(parser, |parser| {
         let value = parser.parse_expr()?;
         parser.expect_keyword(Keyword::AS)?;
-        Ok(function(&format!("${name}"), span, [value, text(type_name(&parse_type(parser)?))]))
+        let [kind, open, size] =
+            parser.peek_tokens_ref().map(|it| it.token.to_string().to_uppercase());
+        let cast =
+            function(&format!("${name}"), span, [value, text(type_name(&parse_type(parser)?))]);
+        // Types have no length, so the value is cut or padded here.
+        let length = || Expr::value(Value::Number(size.clone(), false));
+        Ok(match (&*kind, (open == "(").then_some(&*size)) {
+            ("VARCHAR", Some(_)) => function("LEFT", span, [cast, length()]),
+            ("CHAR", Some(_)) => function("RPAD", span, [cast, length(), text(" ")]),
+            ("CHAR", None) => {
+                function("LEFT", span, [cast, Expr::value(Value::Number("1".into(), false))])
+            }
+            ("TIME", None | Some("0")) => function("FLOOR", span, [cast, text("SECOND")]),
+            ("BINARY" | "VARBINARY", Some(_)) => {
+                return Err(ParserError::ParserError(
+                    "a cast to bytes of a set length is not supported".into(),
+                ));
+            }
+            _ => cast,
+        })
     })
 }
 

@@ -20,8 +20,8 @@ use crate::Error;
 /// The most words, names, values and signs in a statement.
 const MAX_TOKENS: usize = 100_000;
 
-/// The most operators, joins and set operations in a row, which the planner nests.
-const MAX_CHAIN: usize = 500;
+/// The most operators, joins and set operations in a row, which the planner nests. Its time grows with their cube.
+const MAX_CHAIN: usize = 200;
 
 /// One statement of a script, which has not been parsed yet.
 ///

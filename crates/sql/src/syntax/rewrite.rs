@@ -19,6 +19,8 @@ use crate::planning::{AGGREGATES, WINDOW_FUNCTIONS};
 const WINDOW_WORDS: [&str; 6] =
     [TABLE_ARGUMENT, "DESCRIPTOR", "TUMBLE", "HOP", "CUMULATE", "SESSION"];
 
+const FRAME_UNIT: &str = "nanoseconds";
+
 pub(crate) fn rewrite(syntax: &mut impl VisitMut, functions: &Functions) -> Result<()> {
     syntax
         .visit(&mut Rewriter { functions, place: Span::empty() })
@@ -58,6 +60,8 @@ impl VisitorMut for Rewriter<'_> {
     type Break = DataFusionError;
 
     fn pre_visit_select(&mut self, select: &mut Select) -> ControlFlow<DataFusionError> {
+        let has_star = select.projection.iter().any(|it| matches!(it, SelectItem::Wildcard(_)));
+        flow(select.from.iter().try_for_each(|it| check_using(it, has_star)))?;
         name_columns(&mut select.projection);
         attach_unnests(&mut select.from);
         for NamedWindowDefinition(_, window) in &mut select.named_window {
@@ -183,7 +187,7 @@ impl Rewriter<'_> {
             Expr::Function(call) => return self.resolve(call),
             Expr::Identifier(name) if is_clock(&name) => self.call(&name.value.to_uppercase(), []),
             Expr::Value(ValueWithSpan { value: Value::Number(digits, _), .. })
-                if digits.contains(['e', 'E']) =>
+                if digits.contains(['e', 'E']) && !digits.ends_with(FRAME_UNIT) =>
             {
                 self.call("$CAST", [text(digits), text("DOUBLE")])
             }
@@ -258,6 +262,9 @@ impl Rewriter<'_> {
             Expr::CompoundFieldAccess { root, access_chain } => {
                 return self.access(*root, access_chain);
             }
+            Expr::InSubquery { expr, .. } if matches!(*expr, Expr::Tuple(_)) => {
+                return Err(unsupported("IN with several columns"));
+            }
             Expr::SimilarTo { .. } => return Err(unsupported("SIMILAR TO")),
             Expr::Cast { .. }
             | Expr::Convert { .. }
@@ -312,9 +319,16 @@ impl Rewriter<'_> {
                 format!("{name}@{}:{}", ident.span.start.line, ident.span.start.column),
             );
         } else if known().any(|it| it == name) {
-            *ident = Ident::with_span(ident.span, name.to_lowercase());
+            let own = if name == "GROUPING_ID" { "GROUPING" } else { &name };
+            *ident = Ident::with_span(ident.span, own.to_lowercase());
             if let FunctionArguments::List(list) = &mut call.args {
                 for arg in &mut list.args {
+                    if let FunctionArg::Unnamed(star @ FunctionArgExpr::Wildcard) = arg
+                        && name == "COUNT"
+                        && call.over.is_some()
+                    {
+                        *star = FunctionArgExpr::Expr(Expr::value(Value::Boolean(true)));
+                    }
                     if let FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)) = arg {
                         self.type_literal(expr);
                     }
@@ -359,8 +373,53 @@ fn name_columns(items: &mut [SelectItem]) {
     }
 }
 
+/// DataFusion neither merges the two sides' common columns nor puts them first.
+fn check_using(table: &TableWithJoins, has_star: bool) -> Result<()> {
+    use JoinOperator::{FullOuter, Inner, Join, Left, LeftOuter, Right, RightOuter};
+    for factor in table.joins.iter().map(|it| &it.relation).chain([&table.relation]) {
+        if let TableFactor::NestedJoin { table_with_joins, .. } = factor {
+            check_using(table_with_joins, has_star)?;
+        }
+    }
+    let would_differ = table.joins.iter().find(|join| {
+        let on = match &join.join_operator {
+            Right(on) | RightOuter(on) | FullOuter(on) => on,
+            Join(on) | Inner(on) | Left(on) | LeftOuter(on) if has_star => on,
+            _ => return false,
+        };
+        matches!(on, JoinConstraint::Using(_) | JoinConstraint::Natural)
+    });
+    would_differ.map_or(Ok(()), |it| {
+        let what = "USING or NATURAL, with `SELECT *` or in a RIGHT or FULL JOIN,";
+        Err(at(it.relation.span().start, unsupported(what)))
+    })
+}
+
+/// sqlparser knows `UNNEST` only in its own dialects, and takes it for a table with arguments.
+fn find_unnest(factor: &mut TableFactor) {
+    if let TableFactor::Table { name, args: Some(args), alias, with_ordinality, .. } = factor
+        && name.to_string().eq_ignore_ascii_case("UNNEST")
+    {
+        *factor = TableFactor::UNNEST {
+            alias: alias.take(),
+            array_exprs: arguments(&args.args).map(|it| it.1.clone()).collect(),
+            with_offset: false,
+            with_offset_alias: None,
+            with_ordinality: *with_ordinality,
+        };
+    }
+}
+
 /// Nests each `UNNEST` with all that stands before it, so that the relation planner sees both.
 fn attach_unnests(from: &mut Vec<TableWithJoins>) {
+    for table in &mut *from {
+        table
+            .joins
+            .iter_mut()
+            .map(|it| &mut it.relation)
+            .chain([&mut table.relation])
+            .for_each(find_unnest);
+    }
     let is_unnest = |it: &TableFactor| matches!(it, TableFactor::UNNEST { .. });
     let nested = |it| TableFactor::NestedJoin { table_with_joins: Box::new(it), alias: None };
     if !from
@@ -454,7 +513,7 @@ fn group_windows(select: &mut Select) -> Result<()> {
     Ok(())
 }
 
-/// DataFusion takes only a number or a text for the bound of a frame.
+/// DataFusion takes no call for the bound of a frame, and reads a number's text by the type that is sorted.
 fn spell_out_frame(window: &mut WindowSpec) -> Result<()> {
     for bound in window
         .window_frame
@@ -475,7 +534,8 @@ fn spell_out_frame(window: &mut WindowSpec) -> Result<()> {
             if span.months != 0 {
                 return Err(unsupported("a frame of months or years"));
             }
-            **offset = text(format_args!("{} nanoseconds", span.nanoseconds));
+            **offset =
+                Expr::value(Value::Number(format!("{} {FRAME_UNIT}", span.nanoseconds), false));
         }
     }
     Ok(())

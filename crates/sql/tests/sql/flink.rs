@@ -11,8 +11,24 @@ use super::*;
 const OVERFLOWS: [(&str, &str); 2] =
     [("cast-numbers", " WHERE id <> 6"), ("integer-arithmetic", " WHERE id <> 6")];
 
-/// What nutkin refuses by name.
-const UNSUPPORTED: [(&str, &str); 0] = [];
+/// What nutkin refuses, and a part of its error.
+const UNSUPPORTED: [(&str, &str); 15] = [
+    ("aggregate-collections", "`COLLECT`"),
+    ("functions-array-reshape", "`ARRAY_SLICE`"),
+    ("functions-array-sets", "`ARRAY_CONCAT`"),
+    ("functions-conditional", "found: WHEN"),
+    ("functions-encodings", "`TO_BASE64`"),
+    ("functions-epoch", "`CONVERT_TZ`"),
+    ("functions-hashes", "`SHA1`"),
+    ("functions-json-value", "found: DEFAULT"),
+    ("functions-maps", "`MAP_FROM_ARRAYS`"),
+    ("functions-patterns", "SIMILAR TO"),
+    ("functions-predicates", "Expected: AND"),
+    ("functions-urls", "`PARSE_URL`"),
+    ("join-using", "USING"),
+    ("subquery-in-select-list", "IN subquery"),
+    ("subquery-in-two-columns", "several columns"),
+];
 
 fn folder(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/scripts").join(name)
@@ -95,9 +111,19 @@ fn check(path: &Path, parallelism: usize) -> Result<(), String> {
         // The sum of integers is a BIGINT.
         expected[0][0] = expected[0][2].clone();
     }
-    let (columns, actual) = outcome(&text).map_err(|error| error.to_string())?;
+    if name == "select-literals" {
+        // A timestamp has 0, 3, 6 or 9 digits.
+        expected[0][7] = format!("{}00", expected[0][7].as_str().unwrap()).into();
+    }
+    let (columns, mut actual) = outcome(&text).map_err(|error| error.to_string())?;
     if Value::from_iter(columns.iter().map(|it| &*it.0)) != head["columns"] {
         return Err(format!("its columns are {columns:?}, and not {}", head["columns"]));
+    }
+    // Java spells a FLOAT with more digits than it has.
+    for nth in (0..columns.len()).filter(|&it| columns[it].1 == "FLOAT") {
+        for row in actual.iter_mut().chain(&mut expected).filter(|it| it[nth].is_number()) {
+            row[nth] = f64::from(row[nth].as_f64().unwrap() as f32).into();
+        }
     }
     for row in actual {
         let position = expected

@@ -1,6 +1,9 @@
 //! The promises of SQL.
 
+mod explain;
 mod flink;
+mod modes;
+mod refusals;
 
 use nutkin_sql::{Error, TableEnvironment, TableResult};
 

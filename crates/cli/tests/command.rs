@@ -1,0 +1,113 @@
+//! The command, as a shell runs it.
+
+use std::fs;
+use std::path::Path;
+use std::process::{Child, Command};
+
+use nutkin_tests::{Exit, eventually, finish, sorted, start};
+
+fn nutkin(folder: &Path, args: &[&str]) -> Child {
+    start(Command::new(env!("CARGO_BIN_EXE_nutkin")).current_dir(folder).args(args))
+}
+
+fn over_orders(orders: &str, args: &[&str], input: &str) -> Exit {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("orders.csv"), orders).unwrap();
+    finish(nutkin(folder.path(), args), input.as_bytes())
+}
+
+const ORDERS: &str = "product,amount\ntea,3\n=jam,4\ntea,5\n";
+const TOTALS: &str = "SELECT product, SUM(amount) AS total FROM 'orders.csv' GROUP BY product";
+
+#[test]
+fn each_output_has_its_form() {
+    for (output, expected) in [
+        ("csv", "product,total\n'=jam,4\ntea,8\n"),
+        ("jsonl", "{\"product\":\"=jam\",\"total\":4}\n{\"product\":\"tea\",\"total\":8}\n"),
+        ("changelog", "+I[tea, 3]\n+I[=jam, 4]\n-U[tea, 3]\n+U[tea, 8]\n"),
+    ] {
+        let exit = over_orders(ORDERS, &["sql", "-p", "1", "-o", output], TOTALS);
+        assert_eq!(exit.stdout, expected, "{exit:?}");
+    }
+}
+
+#[test]
+fn a_file_as_people_save_it_gives_the_same_rows() {
+    for orders in [
+        format!("\u{feff}{ORDERS}"),
+        ORDERS.replace('\n', "\r\n"),
+        ORDERS.replace(',', ";"),
+        ORDERS.replace('\n', "\n\n"),
+    ] {
+        let exit = over_orders(&orders, &["sql", "-o", "csv", "-e", TOTALS], "");
+        assert_eq!(exit.stdout, "product,total\n'=jam,4\ntea,8\n", "{orders:?} {exit:?}");
+    }
+}
+
+#[test]
+fn an_error_points_into_the_script() {
+    let exit = over_orders(ORDERS, &["sql"], "SELECT\n  prodcut FROM 'orders.csv'");
+    assert!(!exit.success && exit.stdout.is_empty(), "{exit:?}");
+    assert!(exit.stderr.starts_with("error: standard input, line 2, column 3: "), "{exit:?}");
+}
+
+#[test]
+fn a_sort_that_spills_keeps_its_order_in_a_sink() {
+    let script =
+        "CREATE TABLE t (n INT) WITH ('connector' = 'datagen', 'rows-per-second' = '100000000',
+            'fields.n.kind' = 'sequence', 'fields.n.start' = '1', 'fields.n.end' = '100000');
+        INSERT INTO print SELECT n FROM t ORDER BY n DESC";
+    let exit = over_orders("", &["sql", "--batch", "--memory", "1MB", "-p", "3"], script);
+    let expected = String::from_iter((1..=100_000).rev().map(|it| format!("+I[{it}]\n")));
+    assert!(exit.stdout == expected, "{} {:.200}", exit.stderr, exit.stdout);
+}
+
+/// Windows, a running total, deduplication and a join, each into a folder of its own.
+const STATEFUL: &str = include_str!("stateful.sql");
+
+fn committed(folder: &Path) -> Vec<String> {
+    let sinks = ["windows", "totals", "firsts", "pairs"].into_iter();
+    let files = sinks.filter_map(|it| fs::read_dir(folder.join(it)).ok()).flatten().flatten();
+    let files = files.filter(|it| !it.file_name().to_string_lossy().starts_with(['.', '_']));
+    let text = String::from_iter(files.map(|it| fs::read_to_string(it.path()).unwrap()));
+    sorted(text.lines().map(str::to_owned).collect())
+}
+
+fn run_stateful(folder: &Path, more: &[&str]) -> Vec<String> {
+    let exit = finish(nutkin(folder, &[&["sql", "-e", STATEFUL], more].concat()), b"");
+    assert!(exit.success, "{exit:?}");
+    committed(folder)
+}
+
+#[test]
+fn a_killed_job_loses_and_repeats_nothing() {
+    let [plain, killed] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+    let expected = run_stateful(plain.path(), &[]);
+    let checkpoints = ["--checkpoints", "state", "--checkpoint-interval", "50ms"];
+    for parallelism in ["2", "3", "1"] {
+        let before = committed(killed.path()).len();
+        let args = [&["sql", "-p", parallelism, "-e", STATEFUL], &checkpoints[..]].concat();
+        let mut job = nutkin(killed.path(), &args);
+        eventually("more is committed", || {
+            committed(killed.path()).len() > before || job.try_wait().unwrap().is_some()
+        });
+        job.kill().unwrap();
+        assert_eq!(finish(job, b"").stderr, "");
+    }
+    assert!(committed(killed.path()).len() < expected.len());
+    assert_eq!(run_stateful(killed.path(), &checkpoints), expected);
+}
+
+/// The file is a checkpoint of a release, and is never written anew.
+#[test]
+fn a_stored_savepoint_goes_on() {
+    let stored = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/format-1");
+    let [plain, restored] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+    let savepoint = stored.with_extension("savepoint");
+    let args = ["--checkpoints", "state", "--restore", savepoint.to_str().unwrap()];
+    let mut rows = run_stateful(restored.path(), &args);
+    rows.extend(
+        fs::read_to_string(stored.with_extension("csv")).unwrap().lines().map(str::to_owned),
+    );
+    assert_eq!(sorted(rows), run_stateful(plain.path(), &[]));
+}

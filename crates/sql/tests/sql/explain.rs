@@ -1,0 +1,36 @@
+//! What `EXPLAIN` shows.
+
+use super::*;
+
+const ORDERS: &str =
+    "CREATE TABLE orders (user_id BIGINT, product STRING, amount INT, ts TIMESTAMP(3))
+    WITH ('connector' = 'filesystem', 'path' = 'orders.csv', 'format' = 'csv');";
+
+fn plan(statement: &str) -> String {
+    start(&format!("{ORDERS} {statement}"), 2).unwrap().plan().unwrap().to_owned()
+}
+
+#[test]
+fn an_insert_into_print_has_three_sections() {
+    insta::assert_snapshot!(plan(
+        "EXPLAIN PLAN FOR insert into print SELECT user_id, product, amount FROM orders"
+    ));
+}
+
+#[test]
+fn a_keyed_edge_names_its_columns() {
+    for mode in ["streaming", "batch"] {
+        let plan = plan(&format!(
+            "SET 'execution.runtime-mode' = '{mode}'; EXPLAIN SELECT user_id, SUM(amount) FROM orders GROUP BY user_id"
+        ));
+        assert!(plan.contains("ship_strategy : HASH[user_id]"), "{plan}");
+    }
+}
+
+#[test]
+fn the_json_is_a_graph() {
+    let json =
+        TableEnvironment::new().explain_sql_as_json(&format!("{ORDERS} SELECT * FROM orders"));
+    let json: serde_json::Value = serde_json::from_str(&json.unwrap()).unwrap();
+    assert_eq!(json["nodes"][0]["pact"], "Data Source");
+}
