@@ -226,7 +226,7 @@ impl TableEnvironment {
                 )?);
             }
             Statement::CreateTable { name, if_new, definition } => {
-                let table = Table::declare(&name, definition, &Planner::new(&self.catalog))?;
+                let table = Table::declare(&name, *definition, &Planner::new(&self.catalog))?;
                 self.catalog.add(table, if_new).map_err(|error| at(name.span.start, error))?;
             }
             Statement::CreateView { name, if_new, columns, query } => {

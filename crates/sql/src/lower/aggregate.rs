@@ -164,10 +164,11 @@ fn sliced(aggregate: &datafusion_expr::Aggregate) -> Option<Sliced<'_>> {
     (fits && parts.contains(&Some(1))).then_some(Sliced { node, window, parts })
 }
 
-/// For each set, which keys it has, and its id as DataFusion has it.
-fn grouping_sets(
-    aggregate: &datafusion_expr::Aggregate,
-) -> Result<(Vec<Expr>, Vec<(Vec<bool>, ScalarValue)>)> {
+/// Which keys a grouping set has, and its id as DataFusion has it.
+type KeySet = (Vec<bool>, ScalarValue);
+
+/// All the keys, and the sets of them.
+fn grouping_sets(aggregate: &datafusion_expr::Aggregate) -> Result<(Vec<Expr>, Vec<KeySet>)> {
     let [Expr::GroupingSet(all @ GroupingSet::GroupingSets(sets))] =
         &datafusion_expr::utils::enumerate_grouping_sets(aggregate.group_expr.clone())?[..]
     else {

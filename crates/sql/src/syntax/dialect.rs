@@ -191,7 +191,8 @@ fn interval(parser: &mut Parser, _: &str, span: Span) -> Parsed {
 pub(super) fn all_of(table: &datafusion_sql::sqlparser::ast::ObjectName) -> Parsed<Box<Query>> {
     let mut query = Parser::new(&Flink).try_with_sql("SELECT * FROM t")?.parse_query()?;
     _ = datafusion_sql::sqlparser::ast::visit_relations_mut(&mut query, |name| {
-        std::ops::ControlFlow::Break(name.clone_from(table))
+        name.clone_from(table);
+        std::ops::ControlFlow::Break(())
     });
     Ok(query)
 }

@@ -26,7 +26,7 @@ pub(crate) enum Statement {
     CreateTable {
         name: Ident,
         if_new: bool,
-        definition: TableDefinition,
+        definition: Box<TableDefinition>,
     },
     CreateView {
         name: Ident,
@@ -171,7 +171,7 @@ fn insert(parser: &mut Parser) -> Result<Insert> {
     if is_word(parser.peek_token_ref(), "PARTITION") {
         return Err(at(here(parser), unsupported("PARTITION")));
     }
-    let columns = parser.maybe_parse(|it| names(it))?.unwrap_or_default();
+    let columns = parser.maybe_parse(names)?.unwrap_or_default();
     Ok(Insert { table, columns, overwrites, query: parser.parse_query()? })
 }
 
@@ -213,7 +213,7 @@ fn create(parser: &mut Parser) -> Result<Statement> {
     }
     let (if_new, name) = (take(parser, "IF NOT EXISTS"), name(parser)?);
     if is_word(&kind, "VIEW") {
-        let columns = parser.maybe_parse(|it| names(it))?.unwrap_or_default();
+        let columns = parser.maybe_parse(names)?.unwrap_or_default();
         skip_comment(parser)?;
         parser.expect_keyword(Keyword::AS)?;
         return Ok(Statement::CreateView { name, if_new, columns, query: parser.parse_query()? });
@@ -239,7 +239,7 @@ fn create(parser: &mut Parser) -> Result<Statement> {
         Some(clause) => {
             Err(at(here(parser), unsupported(format_args!("CREATE TABLE with {clause}"))))
         }
-        None => Ok(Statement::CreateTable { name, if_new, definition }),
+        None => Ok(Statement::CreateTable { name, if_new, definition: Box::new(definition) }),
     }
 }
 
