@@ -24,6 +24,7 @@ pub struct Session {
 #[derive(Default)]
 struct Running {
     job: Option<Arc<JobHandle>>,
+    needs_all_input: bool,
     interrupts: u32,
 }
 
@@ -49,6 +50,7 @@ impl Session {
             let mut running = shared.lock().expect("no holder panics");
             running.interrupts += 1;
             match (&running.job, running.interrupts) {
+                (Some(job), 1) if running.needs_all_input => job.cancel(),
                 // A job with checkpoints is to go on later, so none of its windows may fire early.
                 (Some(job), 1) => job.suspend().unwrap_or_else(|_| job.drain()),
                 (Some(job), 2) => job.cancel(),
@@ -62,17 +64,18 @@ impl Session {
         SqlStatement::split(script)?.iter().try_for_each(|it| self.run_one(it))
     }
 
-    fn watch(&self, job: Option<Arc<JobHandle>>) -> Running {
-        std::mem::replace(
-            &mut self.running.lock().expect("no holder panics"),
-            Running { job, interrupts: 0 },
-        )
+    fn watch(&self, running: Running) -> Running {
+        std::mem::replace(&mut self.running.lock().expect("no holder panics"), running)
     }
 
     fn run_one(&mut self, statement: &SqlStatement) -> Result<(), BoxError> {
         let result = self.tables.execute(statement)?;
         let job = result.job().cloned();
-        self.watch(job.clone());
+        self.watch(Running {
+            job: job.clone(),
+            needs_all_input: result.needs_all_input(),
+            interrupts: 0,
+        });
         let bar = ProgressBar::no_length()
             .with_style(ProgressStyle::with_template("{spinner} {elapsed} {msg}")?);
         let shown = std::thread::scope(|scope| {
@@ -98,7 +101,7 @@ impl Session {
                 .show(result, &mut |text| bar.suspend(|| io::stdout().write_all(text.as_bytes())))
         });
         bar.finish_and_clear();
-        let was_interrupted = self.watch(None).interrupts > 0;
+        let was_interrupted = self.watch(Running::default()).interrupts > 0;
         if let Some(Ok(result)) = job.and_then(|it| it.wait_timeout(Duration::ZERO)) {
             let counts = [
                 (result.bad_records(), "rows could not be parsed in full"),

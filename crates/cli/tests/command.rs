@@ -62,6 +62,46 @@ fn a_sort_that_spills_keeps_its_order_in_a_sink() {
     assert!(exit.stdout == expected, "{} {:.200}", exit.stderr, exit.stdout);
 }
 
+const KEPT: &str = "CREATE TABLE kept (s STRING) WITH ('connector' = 'filesystem', 'path' = 'kept', 'format' = 'csv');";
+
+fn with_kept(folder: &Path, script: &str) -> Child {
+    nutkin(folder, &["sql", "-p", "1", "-o", "changelog", "-e", KEPT, "-e", script])
+}
+
+#[test]
+fn a_table_guards_formulas_and_reads_back_what_it_was_given() {
+    let folder = tempfile::tempdir().unwrap();
+    let script = "INSERT INTO kept VALUES ('=1'), ('''=1'), ('''a'); SELECT * FROM kept";
+    let exit = finish(with_kept(folder.path(), script), b"");
+    assert_eq!(exit.stdout, "+I[=1]\n+I['=1]\n+I['a]\n", "{exit:?}");
+    let part = fs::read_dir(folder.path().join("kept")).unwrap().next().unwrap().unwrap();
+    assert_eq!(fs::read_to_string(part.path()).unwrap(), "'=1\n''=1\n'a\n");
+}
+
+#[test]
+fn an_overwrite_that_would_leave_rows_is_refused() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::create_dir(folder.path().join("kept")).unwrap();
+    fs::write(folder.path().join("kept/old.csv"), "old\n").unwrap();
+    let exit = finish(with_kept(folder.path(), "INSERT OVERWRITE kept VALUES ('new')"), b"");
+    assert!(!exit.success && exit.stderr.contains("old.csv"), "{exit:?}");
+}
+
+#[cfg(unix)]
+#[test]
+fn an_interrupted_overwrite_keeps_the_old_rows() {
+    let folder = tempfile::tempdir().unwrap();
+    assert!(finish(with_kept(folder.path(), "INSERT INTO kept VALUES ('old')"), b"").success);
+    let script = "CREATE TABLE endless (s STRING) WITH ('connector' = 'datagen');
+        INSERT OVERWRITE kept SELECT * FROM endless";
+    let job = with_kept(folder.path(), script);
+    eventually("it writes", || fs::read_dir(folder.path().join("kept")).unwrap().count() > 1);
+    let interrupt = format!("kill -INT {}", job.id());
+    assert!(Command::new("sh").args(["-c", &interrupt]).status().unwrap().success());
+    assert!(!finish(job, b"").success);
+    assert_eq!(finish(with_kept(folder.path(), "SELECT * FROM kept"), b"").stdout, "+I[old]\n");
+}
+
 /// Windows, a running total, deduplication and a join, each into a folder of its own.
 const STATEFUL: &str = include_str!("stateful.sql");
 
@@ -98,16 +138,19 @@ fn a_killed_job_loses_and_repeats_nothing() {
     assert_eq!(run_stateful(killed.path(), &checkpoints), expected);
 }
 
-/// The file is a checkpoint of a release, and is never written anew.
+/// The folder is what a release left when it was interrupted, and is never written anew.
 #[test]
-fn a_stored_savepoint_goes_on() {
+fn a_stored_checkpoint_goes_on() {
     let stored = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/format-1");
     let [plain, restored] = [(); 2].map(|()| tempfile::tempdir().unwrap());
-    let savepoint = stored.with_extension("savepoint");
-    let args = ["--checkpoints", "state", "--restore", savepoint.to_str().unwrap()];
-    let mut rows = run_stateful(restored.path(), &args);
-    rows.extend(
-        fs::read_to_string(stored.with_extension("csv")).unwrap().lines().map(str::to_owned),
-    );
-    assert_eq!(sorted(rows), run_stateful(plain.path(), &[]));
+    for folder in fs::read_dir(stored).unwrap().flatten() {
+        let copy = restored.path().join(folder.file_name());
+        fs::create_dir(&copy).unwrap();
+        for file in fs::read_dir(folder.path()).unwrap().flatten() {
+            fs::copy(file.path(), copy.join(file.file_name())).unwrap();
+        }
+    }
+    assert!(!committed(restored.path()).is_empty());
+    let rows = run_stateful(restored.path(), &["--checkpoints", "state", "-p", "3"]);
+    assert_eq!(rows, run_stateful(plain.path(), &[]));
 }

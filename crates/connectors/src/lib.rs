@@ -28,6 +28,7 @@ pub use kafka::{
 pub use memory::{Blocking, Elements, ParallelIter};
 #[cfg(feature = "csv")]
 pub use output::CsvLines;
+pub use output::foreign_file;
 pub use output::{Destination, Writer};
 #[cfg(feature = "parquet")]
 pub use parquet::{Batches, ParquetSource, Typed, parquet_schema};

@@ -146,6 +146,6 @@ pub(crate) fn visible_files(
 }
 
 /// Flink's rule, which passes over markers and unfinished output such as `_SUCCESS`.
-fn is_hidden(path: &Path) -> bool {
+pub(crate) fn is_hidden(path: &Path) -> bool {
     matches!(path.file_name().unwrap_or_default().as_encoded_bytes().first(), Some(b'.' | b'_'))
 }

@@ -321,8 +321,11 @@ impl TableEnvironment {
         let settings = self.settings.combining_if(self.skips_updates && parts[0].sink.is_none());
         let rows = build(parts, &env, &settings)?
             .map(|it| (both!(it.stream, it => it.output()), it.facts));
-        let result =
-            TableResult::of_job(Some(env.spawn(self.settings.job_name()).map_err(Error::Job)?));
+        let result = TableResult {
+            needs_all_input: env.is_batch()
+                || parts.iter().any(|it| matches!(it.sink, Some((_, true)))),
+            ..TableResult::of_job(Some(env.spawn(self.settings.job_name()).map_err(Error::Job)?))
+        };
         self.jobs += 1;
         Ok(match rows {
             None => result,

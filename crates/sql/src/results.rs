@@ -38,6 +38,7 @@ pub struct TableResult {
     pub(crate) order: Vec<(usize, SortOptions)>,
     /// How many more rows there can be. The job is stopped after the last.
     pub(crate) left: usize,
+    pub(crate) needs_all_input: bool,
 }
 
 /// The column of `EXPLAIN`.
@@ -54,6 +55,7 @@ impl TableResult {
             updates: false,
             order: Vec::new(),
             left: usize::MAX,
+            needs_all_input: false,
         }
     }
 
@@ -97,6 +99,11 @@ impl TableResult {
     /// Whether rows can be taken away again, so that [`rows`](Self::rows) must wait for the end.
     pub fn updates(&self) -> bool {
         self.updates
+    }
+
+    /// Whether its job is a batch or overwrites a table. Cancel such a job: draining it would commit a part as the whole.
+    pub fn needs_all_input(&self) -> bool {
+        self.needs_all_input
     }
 
     /// The statement's job, if it has one: for its metrics, or to stop it from another thread.
@@ -245,10 +252,7 @@ impl Rows {
 
     /// Without a header. NULL is an empty field, and text that a spreadsheet would run as a formula gets a `'` in front.
     pub fn to_csv(&self) -> String {
-        self.encode(Encoder::Csv(
-            nutkin_connectors::CsvLines::new(b',', false).expect("a comma is a separator"),
-            String::new(),
-        ))
+        self.encode(Encoder::Csv { csv: commas(), null: String::new(), is_unguarded_later: false })
     }
 
     fn encode(&self, mut encoder: Encoder) -> String {
@@ -259,10 +263,7 @@ impl Rows {
 impl TableResult {
     /// The names of the columns as a line of CSV, to go before [`Rows::to_csv`].
     pub fn csv_header(&self) -> String {
-        let (mut csv, mut line) = (
-            nutkin_connectors::CsvLines::new(b',', false).expect("a comma is a separator"),
-            Vec::new(),
-        );
+        let (mut csv, mut line) = (commas(), Vec::new());
         csv.push(&Vec::from_iter(self.schema.fields().iter().map(|it| it.name())), &mut line)
             .expect("text can be written");
         String::from_utf8(line).expect("it is text")
@@ -273,4 +274,8 @@ impl fmt::Display for Rows {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.encode(Encoder::Print(String::new())))
     }
+}
+
+fn commas() -> nutkin_connectors::CsvLines {
+    nutkin_connectors::CsvLines::new(b',', false).expect("a comma is a separator")
 }

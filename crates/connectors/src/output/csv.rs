@@ -66,7 +66,7 @@ impl Csv {
     }
 }
 
-fn is_formula(field: &[u8]) -> bool {
+pub(super) fn is_formula(field: &[u8]) -> bool {
     matches!(field.first(), Some(b'=' | b'+' | b'-' | b'@' | b'\t' | b'\r'))
         && !str::from_utf8(field).is_ok_and(|text| text.parse::<f64>().is_ok())
 }

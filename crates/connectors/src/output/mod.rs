@@ -22,6 +22,7 @@ mod staging;
 mod streams;
 mod text_file;
 
+pub use publish::foreign_file;
 use std::fmt::Display;
 use std::io;
 use std::path::Path;
@@ -155,6 +156,12 @@ impl CsvLines {
     pub fn new(separator: u8, keeps_formulas: bool) -> Result<Self, String> {
         csv::Csv::new(destination::CsvSettings { separator: Some(separator), keeps_formulas })
             .map(Self)
+    }
+
+    /// The text behind the `'` that keeps a formula from running, or that stands before such a `'`.
+    pub fn unguard(field: &str) -> &str {
+        let is_guarded = |rest: &&str| csv::is_formula(rest.trim_start_matches('\'').as_bytes());
+        field.strip_prefix('\'').filter(is_guarded).unwrap_or(field)
     }
 
     /// Appends a row and its line end.

@@ -219,11 +219,21 @@ fn lock(folder: &Path) -> io::Result<Option<File>> {
 
 /// The part files in a folder and its partitions. Links are not followed.
 fn parts_in(folder: &Path) -> Result<Vec<PathBuf>, walkdir::Error> {
-    let is_ours = |entry: &DirEntry| match entry.file_type() {
-        kind if kind.is_dir() => names::is_partition(entry.file_name()),
-        kind => kind.is_file() && names::is_part(entry.file_name()),
-    };
     let entries = WalkDir::new(folder).min_depth(1).into_iter().filter_entry(is_ours);
     let entries = entries.collect::<Result<Vec<_>, _>>()?.into_iter();
     Ok(entries.filter(|it| it.file_type().is_file()).map(DirEntry::into_path).collect())
+}
+
+fn is_ours(entry: &DirEntry) -> bool {
+    match entry.file_type() {
+        kind if kind.is_dir() => names::is_partition(entry.file_name()),
+        kind => kind.is_file() && names::is_part(entry.file_name()),
+    }
+}
+
+/// Something that readers of `folder` would read, and that overwriting it would leave.
+pub fn foreign_file(folder: &Path) -> Option<PathBuf> {
+    let is_read = |it: &DirEntry| !crate::paths::is_hidden(it.path());
+    let entries = WalkDir::new(folder).min_depth(1).into_iter().filter_entry(is_read);
+    entries.flatten().find(|it| !is_ours(it)).map(DirEntry::into_path)
 }

@@ -312,7 +312,9 @@ impl Lowering<'_> {
         let mut partials = stream
             .by_batch("LocalAggregate", move |it, out| grouping.split(&it, out))
             .estimated(input.rows);
-        if self.env.is_batch() && !seeds.is_empty() {
+        // In a stream, Flink gives no total of no rows. A subquery that counts must still give 0.
+        let keeps_empty = all_keys.is_empty() && self.joins_above > 0;
+        if (self.env.is_batch() || keeps_empty) && !seeds.is_empty() {
             partials = partials
                 .union(each_env!(self.env, env => env.from_elements(seeds).name("Empty Groups")));
         }
@@ -351,6 +353,7 @@ impl Lowering<'_> {
                 let tuples =
                     partials.key_by_ref(|it| &it.key).keyed_process(move |states| GroupAggregate {
                         aggregates: aggregates.clone(),
+                        keeps_empty,
                         totals: states.value("totals"),
                     });
                 let kind = format!(

@@ -139,11 +139,13 @@ pub(crate) struct Lowering<'a> {
     uids: HashSet<String>,
     /// The window whose rows are only to be cut into slices, because an aggregate makes the windows.
     sliced: Option<*const Extend>,
+    /// How many joins are above the plan that is being lowered.
+    joins_above: usize,
 }
 
 impl<'a> Lowering<'a> {
     pub(crate) fn new(env: &'a Env, settings: &'a Settings) -> Self {
-        Self { env, settings, uids: HashSet::new(), sliced: None }
+        Self { env, settings, uids: HashSet::new(), sliced: None, joins_above: 0 }
     }
 
     pub(crate) fn lower(&mut self, plan: &LogicalPlan) -> Result<Relation> {
@@ -167,7 +169,12 @@ impl<'a> Lowering<'a> {
             },
             LogicalPlan::Union(union) => self.union(union)?,
             LogicalPlan::Aggregate(aggregate) => self.aggregate(aggregate)?,
-            LogicalPlan::Join(join) => self.join(join)?,
+            LogicalPlan::Join(join) => {
+                self.joins_above += 1;
+                let joined = self.join(join)?;
+                self.joins_above -= 1;
+                joined
+            }
             LogicalPlan::Window(window) => self.over(window)?,
             LogicalPlan::Sort(sort) => self.sort(sort, 0..sort.fetch.unwrap_or(usize::MAX))?,
             LogicalPlan::Limit(limit) => self.limit(limit)?,

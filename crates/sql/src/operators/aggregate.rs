@@ -181,6 +181,8 @@ fn keys_of_set(
 /// Emits each change of a group's result.
 pub(crate) struct GroupAggregate {
     pub(crate) aggregates: Aggregates,
+    /// Whether a group without rows has a result, once a partial total of it has come.
+    pub(crate) keeps_empty: bool,
     pub(crate) totals: ValueState<Totals>,
 }
 
@@ -194,7 +196,10 @@ impl KeyedProcessFunction<Key, Partial> for GroupAggregate {
         out: &mut Collector<Tuple>,
     ) -> Result<(), BoxError> {
         let aggregates = &self.aggregates;
-        let result = |totals: &Totals| (totals.0 > 0).then(|| aggregates.cells(totals)).transpose();
+        let result = |totals: &Totals| {
+            let has_result = totals.0 > 0 || (self.keeps_empty && !totals.1.is_empty());
+            has_result.then(|| aggregates.cells(totals)).transpose()
+        };
         let (old, new) = self.totals.update(|totals| {
             let old = result(totals)?;
             aggregates.merge(totals, more)?;

@@ -36,6 +36,14 @@ pub(crate) struct Formula {
 
 impl Formula {
     pub(crate) fn new(expr: &Expr, schema: &DFSchema) -> Result<Self> {
+        let is_subquery = |it: &Expr| {
+            Ok(matches!(it, Expr::ScalarSubquery(_) | Expr::InSubquery(_) | Expr::Exists(_)))
+        };
+        if datafusion_common::tree_node::TreeNode::exists(expr, is_subquery)? {
+            return Err(crate::error::unsupported(
+                "a subquery that cannot be made a join by equalities",
+            ));
+        }
         let expr = create_physical_expr(expr, schema, &Default::default(), &Default::default())?;
         Ok(Self { data_type: expr.data_type(schema.as_arrow())?, expr })
     }

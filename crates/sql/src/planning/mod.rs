@@ -96,7 +96,8 @@ impl<'a> Planner<'a> {
 }
 
 pub(crate) fn analyze(plan: LogicalPlan) -> Result<LogicalPlan> {
-    Analyzer::new().execute_and_check(plan, &OPTIONS, |_, _| {})
+    let plan = Analyzer::new().execute_and_check(plan, &OPTIONS, |_, _| {})?;
+    rewrites::refuse_rounded_strings(&plan).map(|()| plan)
 }
 
 /// Takes a plan that has been analysed.

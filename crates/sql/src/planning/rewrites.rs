@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
-use datafusion_common::tree_node::{Transformed, TreeNode};
+use datafusion_common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion_common::{Column, JoinType, NullEquality};
-use datafusion_expr::{Expr, Join, LogicalPlan, LogicalPlanBuilder, Subquery, col, lit, when};
+use datafusion_expr::{
+    Expr, ExprSchemable, Join, LogicalPlan, LogicalPlanBuilder, Subquery, col, lit, when,
+};
 
 use super::aggregates::aggregate;
 use super::{Extend, Extension};
-use crate::error::{Result, unsupported};
+use crate::error::{Result, invalid, unsupported};
 
 fn columns(plan: &LogicalPlan) -> impl Iterator<Item = Expr> + use<> {
     plan.schema().columns().into_iter().map(Expr::Column)
@@ -90,6 +92,22 @@ fn guard_scalar_subquery(expr: Expr) -> Result<Transformed<Expr>> {
         }
         expr => Ok(Transformed::no(expr)),
     }
+}
+
+/// DataFusion compares a string with a decimal by rounding it to that one's scale. Casts that users write are calls.
+pub(super) fn refuse_rounded_strings(plan: &LogicalPlan) -> Result<()> {
+    let checked = plan.apply_with_subqueries(|plan| {
+        let schema = datafusion_expr::utils::merge_schema(&plan.inputs());
+        let rounds = |it: &Expr| {
+            Ok(matches!(it, Expr::Cast(cast) if cast.field.data_type().is_decimal()
+                && cast.expr.get_type(&schema).is_ok_and(|it| it.is_string())))
+        };
+        plan.apply_expressions(|expr| match expr.exists(rounds)? {
+            true => Err(invalid("a STRING cannot be compared with a DECIMAL\nhelp: add a CAST")),
+            false => Ok(TreeNodeRecursion::Continue),
+        })
+    });
+    checked.map(drop)
 }
 
 pub(super) fn after_optimizing(plan: LogicalPlan) -> Result<LogicalPlan> {

@@ -50,7 +50,8 @@ impl SqlStatement {
             message: it.message,
         })?;
         let (mut statements, mut current) = (Vec::new(), Vec::<TokenWithSpan>::new());
-        for token in tokens.into_iter().filter(|it| !matches!(it.token, Token::Whitespace(_))) {
+        let counts = |it: &TokenWithSpan| is_hint(it) || !matches!(it.token, Token::Whitespace(_));
+        for token in tokens.into_iter().filter(counts) {
             match token.token {
                 Token::SemiColon if current.is_empty() => {}
                 Token::SemiColon if !is_open_set(&current) => statements
@@ -79,6 +80,9 @@ impl SqlStatement {
 
     pub(crate) fn parse(&self) -> crate::error::Result<Statement> {
         self.check_size()?;
+        if let Some(hint) = self.tokens.iter().find(|it| is_hint(it)) {
+            return Err(crate::error::at(hint.span.start, crate::error::unsupported("a hint")));
+        }
         let end = self.tokens[self.tokens.len() - 1].span.end;
         let end = TokenWithSpan::new(Token::SemiColon, Span::new(end, end));
         statement::parse(self.tokens.iter().cloned().chain([end]).collect())
@@ -128,6 +132,11 @@ impl SqlStatement {
         }
         Ok(())
     }
+}
+
+fn is_hint(token: &TokenWithSpan) -> bool {
+    use datafusion_sql::sqlparser::tokenizer::Whitespace::MultiLineComment;
+    matches!(&token.token, Token::Whitespace(MultiLineComment(it)) if it.starts_with('+'))
 }
 
 fn is_word(token: &TokenWithSpan, word: &str) -> bool {

@@ -60,6 +60,9 @@ impl VisitorMut for Rewriter<'_> {
     type Break = DataFusionError;
 
     fn pre_visit_select(&mut self, select: &mut Select) -> ControlFlow<DataFusionError> {
+        if let Some(Distinct::On(_)) = select.distinct {
+            return Break(at(select.select_token.0.span.start, unsupported("DISTINCT ON")));
+        }
         let has_star = select.projection.iter().any(|it| matches!(it, SelectItem::Wildcard(_)));
         flow(select.from.iter().try_for_each(|it| check_using(it, has_star)))?;
         name_columns(&mut select.projection);

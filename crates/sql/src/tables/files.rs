@@ -83,6 +83,11 @@ impl Files {
         {
             return Err(unsupported("an ARRAY, a MAP or a ROW in CSV"));
         }
+        if matches!(name, "csv" | "json")
+            && schema.flattened_fields().iter().any(|it| *it.data_type() == DataType::Binary)
+        {
+            return Err(unsupported("BYTES in CSV or JSON"));
+        }
         Ok(Self {
             ignores_errors: matches!(name, "csv" | "json")
                 && options.flag(&format!("{name}.ignore-parse-errors"))?,
@@ -119,7 +124,8 @@ impl Files {
             (0..all.fields().len()).map(|index| columns.iter().position(|&it| it == index)),
         );
         Ok(match &self.format {
-            Format::Csv { separator, null, has_header, .. } => {
+            Format::Csv { separator, null, has_header, keeps_formulas } => {
+                let unguards = !has_header && !keeps_formulas;
                 let (mut input, null) = (CsvInput::from(input), null.clone());
                 input = separator.iter().fold(input, |input, &it| input.separator(it));
                 input = if *has_header { input } else { input.without_header() };
@@ -144,7 +150,8 @@ impl Files {
                             }
                             None => by_position.clone(),
                         };
-                        Ok(Fields::new(Arc::clone(&wanted), places, null.clone()))
+                        Ok(Fields::new(Arc::clone(&wanted), places, null.clone())
+                            .unguarding(unguards))
                     }),
                 )
             }
@@ -216,6 +223,12 @@ impl Files {
         schema: SchemaRef,
         overwrites: bool,
     ) -> Result<DataSink> {
+        if overwrites && let Some(file) = nutkin_connectors::foreign_file(&self.path) {
+            return Err(invalid(format_args!(
+                "nutkin did not write {}, and so does not overwrite it\nhelp: move or delete it first",
+                file.display()
+            )));
+        }
         let (encoder, extension) = match &self.format {
             Format::Csv { has_header: true, .. } => {
                 return Err(unsupported("writing CSV with a header to a table"));
@@ -223,7 +236,8 @@ impl Files {
             Format::Csv { separator, null, keeps_formulas, .. } => {
                 let csv =
                     CsvLines::new(separator.unwrap_or(b','), *keeps_formulas).map_err(invalid)?;
-                (Encoder::Csv(csv, null.clone().unwrap_or_default()), "csv")
+                let null = null.clone().unwrap_or_default();
+                (Encoder::Csv { csv, null, is_unguarded_later: !keeps_formulas }, "csv")
             }
             Format::Json => (Encoder::Json, "jsonl"),
             Format::Raw => (Encoder::Raw, "txt"),

@@ -19,6 +19,7 @@ pub(super) struct Fields {
     /// For each field of a row, its builder.
     places: Vec<Option<usize>>,
     null: Option<String>,
+    unguards: bool,
     rows: usize,
 }
 
@@ -29,8 +30,14 @@ impl Fields {
             schema,
             places,
             null,
+            unguards: false,
             rows: 0,
         }
+    }
+
+    /// Whether to drop the `'` that a table's writer puts before a formula.
+    pub(super) fn unguarding(self, unguards: bool) -> Self {
+        Self { unguards, ..self }
     }
 }
 
@@ -50,6 +57,7 @@ impl Columns for Fields {
         for place in &self.places {
             let (field, Some(index)) = (fields.next(), *place) else { continue };
             let builder = &mut self.builders[index];
+            let field = field.map(|it| if self.unguards { CsvLines::unguard(it) } else { it });
             match field.filter(|&it| {
                 self.null.as_deref() != Some(it)
                     && (builder.is_text() || !it.trim_ascii_start().is_empty())
@@ -109,8 +117,11 @@ impl Columns for Objects {
 /// Writes rows as lines.
 #[derive(Clone)]
 pub(crate) enum Encoder {
-    /// With the text of a null.
-    Csv(CsvLines, String),
+    Csv {
+        csv: CsvLines,
+        null: String,
+        is_unguarded_later: bool,
+    },
     Json,
     Raw,
     /// With what goes before each line.
@@ -125,7 +136,7 @@ impl Encoder {
         let (mut fields, mut bytes) = (vec![String::new(); columns.len()], Vec::new());
         for row in 0..changes.len() {
             match self {
-                Self::Csv(csv, null) => {
+                Self::Csv { csv, null, is_unguarded_later } => {
                     for (field, column) in fields.iter_mut().zip(columns) {
                         field.clear();
                         let style =
@@ -134,6 +145,9 @@ impl Encoder {
                             field.push_str(null)
                         } else {
                             render(field, column, row, style)
+                        }
+                        if *is_unguarded_later && CsvLines::unguard(field).len() < field.len() {
+                            field.insert(0, '\'');
                         }
                     }
                     csv.push(&fields, &mut bytes).map_err(invalid)?;

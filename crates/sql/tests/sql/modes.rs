@@ -8,7 +8,7 @@ use super::*;
 const COUNTS: &str = "(SELECT k, COUNT(*) AS n, SUM(v) AS s FROM a GROUP BY k)";
 
 /// `counts` updates its rows, so what reads it must take rows back.
-const QUERIES: [&str; 14] = [
+const QUERIES: [&str; 15] = [
     "SELECT n, COUNT(*), MIN(s), MAX(s), AVG(s), COUNT(DISTINCT s) FROM counts GROUP BY n",
     "SELECT COUNT(*), SUM(s) FILTER (WHERE n > 1) FROM counts",
     "SELECT * FROM counts JOIN b ON counts.n = b.k",
@@ -19,6 +19,7 @@ const QUERIES: [&str; 14] = [
     "SELECT * FROM b WHERE v NOT IN (SELECT s FROM counts)",
     "SELECT * FROM a WHERE NOT EXISTS (SELECT 1 FROM b WHERE b.k = a.k AND b.v > a.v)",
     "SELECT * FROM a WHERE v > (SELECT AVG(v) FROM b)",
+    "SELECT k, (SELECT COUNT(*) FROM counts WHERE n = 1), (SELECT COUNT(*) + 1 FROM b WHERE v > 9) FROM a",
     "SELECT n FROM counts EXCEPT SELECT k FROM b",
     "SELECT k FROM a INTERSECT ALL SELECT v FROM b",
     "SELECT * FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY n ORDER BY s DESC, k) AS r FROM counts) WHERE r <= 2",

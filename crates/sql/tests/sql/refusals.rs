@@ -36,6 +36,18 @@ fn what_is_not_supported_is_named() {
         ("CREATE TABLE t (a INT) WITH ('connector' = 'kafka')", "kafka"),
         ("CREATE TABLE t (a INT METADATA) WITH ('connector' = 'datagen')", "METADATA"),
         ("CREATE TABLE t (a INT) PARTITIONED BY (a) WITH ('connector' = 'print')", "PARTITIONED"),
+        ("SELECT * FROM orders /*+ OPTIONS('path' = 'other') */", "hint"),
+        ("SELECT DISTINCT ON (amount) amount FROM orders", "DISTINCT ON"),
+        ("SELECT 1.5 = '1.54'", "add a CAST"),
+        ("SELECT * FROM (VALUES ('1.54')) AS t(x) WHERE x IN (1.5, 2.5)", "add a CAST"),
+        (
+            "SELECT (SELECT COUNT(*) FROM orders b WHERE b.amount < a.amount) FROM orders a",
+            "a subquery",
+        ),
+        (
+            "CREATE TABLE t (a BYTES) WITH ('connector' = 'filesystem', 'path' = 't', 'format' = 'json')",
+            "BYTES",
+        ),
         ("CREATE CATALOG c", "CATALOG"),
         ("DELETE FROM orders", "DELETE"),
         (
