@@ -161,6 +161,25 @@ fn processing_time_timers_follow_the_clock_and_a_periodic_one_stops_at_the_end()
 }
 
 #[test]
+fn event_time_timers_fire_first_at_the_end_whatever_the_last_watermark() {
+    for disorder in [0, 1000] {
+        let (env, strategy) = (env(1), WatermarkStrategy::bounded_disorder(millis(disorder)));
+        let times = env.from_elements([0, 100]).assign_timestamps(|time| *time, strategy);
+        let fired = times.key_by(|_| ()).keyed_process(|_| {
+            calling(|call: Call<i64>, ctx| {
+                if let Call::Timer(timer) = call {
+                    return Some(timer.time);
+                }
+                ctx.register_event_time_timer(ctx.timestamp()? + 10);
+                ctx.register_processing_time_timer(1 << 50);
+                None
+            })
+        });
+        assert_eq!(nutkin_tests::collect(&env, fired).unwrap(), [10, 110, 1 << 50]);
+    }
+}
+
+#[test]
 fn a_chain_of_event_time_timers_runs_on_at_the_end_unless_it_never_stops() {
     let chain = |until| {
         let env = env(1);

@@ -308,8 +308,9 @@ impl<T: Record, S: KeySelector<T>, P: KeyedProcessFunction<S::Key, T>> Operator<
     fn finish(&mut self, out: &mut Output<P::Out>) -> Result<(), Halt> {
         self.look_at_clock(out)?;
         while self.agendas.iter().any(|agenda| agenda.earliest().is_some()) {
-            self.advance(Processing, NEVER, out)?;
+            // In this order, it does not matter how far the last watermark came.
             self.advance(Event, NEVER, out)?;
+            self.advance(Processing, NEVER, out)?;
         }
         Ok(())
     }
