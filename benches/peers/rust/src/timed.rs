@@ -17,7 +17,7 @@ pub const SESSION_GAP: u64 = 10_000;
 /// How far apart the windows of a `sliding-*` workload start.
 pub const SLIDE: u64 = 1_000;
 /// The time of the first event. The generator's default is the wall clock, which would not repeat.
-const BASE_TIME: u64 = 1_700_000_000_000;
+pub const BASE_TIME: u64 = 1_700_000_000_000;
 
 /// The first `count` events, dealt out in turn to `subtasks` sources.
 ///
