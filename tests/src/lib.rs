@@ -41,10 +41,10 @@ pub fn collect<T: Record, M: Mode>(
 }
 
 /// Runs a test whose steps have no timeout of their own.
-pub fn within_timeout(test: impl FnOnce() + Send + 'static) {
+pub fn within_timeout<R: Send + 'static>(test: impl FnOnce() -> R + Send + 'static) -> R {
     let test = thread::spawn(test);
     eventually("the test ends", || test.is_finished());
-    test.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+    test.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
 /// The settings of a property test: seeded, so that a failure repeats, and writing no file.

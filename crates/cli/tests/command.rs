@@ -44,6 +44,36 @@ fn a_file_as_people_save_it_gives_the_same_rows() {
     }
 }
 
+/// Whole blocks of plain rows are read at once, and the others row by row.
+#[test]
+fn an_odd_row_deep_in_a_file_is_treated_as_at_its_top() {
+    let orders = |odd: &str| format!("product,amount\n{0}{odd}\n{0}", "tea,1\n".repeat(20_000));
+    let run = |odd| over_orders(&orders(odd), &["sql", "-p", "1", "-o", "csv", "-e", TOTALS], "");
+    for (odd, total) in
+        [("", 40_000), (",", 40_000), ("product,amount", 40_000), ("\"tea\", 2\r", 40_002)]
+    {
+        assert_eq!(run(odd).stdout, format!("product,total\ntea,{total}\n"), "{odd:?}");
+    }
+    for odd in ["tea,x", "tea", "tea,1,1"] {
+        let exit = run(odd);
+        assert!(!exit.success && exit.stderr.contains("line 20002"), "{exit:?}");
+    }
+}
+
+#[test]
+fn a_key_that_the_first_rows_of_json_lack_is_not_lost() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(
+        folder.path().join("t.jsonl"),
+        "{\"a\":1,\"b\":1}\n".repeat(50_000) + "{\"late\":1}\n",
+    )
+    .unwrap();
+    let run = |query| finish(nutkin(folder.path(), &["sql", "-o", "csv", "-e", query]), b"");
+    let exit = run("SELECT DISTINCT * FROM 't.jsonl'");
+    assert!(!exit.success && exit.stderr.contains("line 50001: late"), "{exit:?}");
+    assert_eq!(run("SELECT SUM(a) AS a FROM 't.jsonl'").stdout, "a\n50000\n");
+}
+
 #[test]
 fn an_error_points_into_the_script() {
     let exit = over_orders(ORDERS, &["sql"], "SELECT\n  prodcut FROM 'orders.csv'");

@@ -37,4 +37,4 @@ pub use print::Print;
 pub use text::JsonLines;
 pub use text::{Columns, Format, Line, Lines, LinesInColumns, TextInput, TextSource};
 #[cfg(feature = "csv")]
-pub use text::{Csv, CsvInput, csv_header};
+pub use text::{Csv, CsvColumns, CsvInput, Grid, csv_header};

@@ -286,10 +286,11 @@ impl TableEnvironment {
     }
 
     pub(crate) fn plan(&self, job: Statement) -> Result<Vec<Planned>> {
+        let is_batch = self.settings.is_batch();
         match job {
-            Statement::Query(query) => Ok(vec![Planned::query(&self.catalog, query)?]),
+            Statement::Query(query) => Ok(vec![Planned::query(&self.catalog, query, is_batch)?]),
             Statement::Inserts(inserts) => {
-                inserts.into_iter().map(|it| Planned::insert(&self.catalog, it)).collect()
+                inserts.into_iter().map(|it| Planned::insert(&self.catalog, it, is_batch)).collect()
             }
             _ => Err(invalid("this takes a query")),
         }

@@ -69,17 +69,24 @@ pub(crate) fn plan_query(
 }
 
 impl Planned {
-    pub(crate) fn query(catalog: &Catalog, query: Box<Query>) -> Result<Self> {
+    pub(crate) fn query(catalog: &Catalog, query: Box<Query>, is_batch: bool) -> Result<Self> {
         let written = plan_query(catalog, query, &[])?;
-        Ok(Self { optimized: optimize(written.clone())?, written, sink: None })
+        Ok(Self { optimized: optimize(written.clone(), is_batch)?, written, sink: None })
     }
 
-    pub(crate) fn insert(catalog: &Catalog, insert: Insert) -> Result<Self> {
+    pub(crate) fn insert(catalog: &Catalog, insert: Insert, is_batch: bool) -> Result<Self> {
         let (table, mut written) =
             (catalog.sink(&insert.table)?, plan_query(catalog, insert.query, &[])?);
-        let stored = table.stored();
+        let stored = table.written();
         if !stored.fields().is_empty() {
-            insert.columns.iter().try_for_each(|it| table.position(it).map(drop))?;
+            for name in &insert.columns {
+                if !table.columns[table.position(name)?].is_written() {
+                    return Err(at(
+                        name.span.start,
+                        invalid(format_args!("the column `{}` cannot be written", name.value)),
+                    ));
+                }
+            }
             let names = match &insert.columns[..] {
                 [] => Vec::from_iter(stored.fields().iter().map(|it| it.name())),
                 given => given.iter().map(|it| &it.value).collect(),
@@ -90,7 +97,7 @@ impl Planned {
             written = LogicalPlanBuilder::from(written).project(columns)?.build()?;
         }
         Ok(Self {
-            optimized: optimize(written.clone())?,
+            optimized: optimize(written.clone(), is_batch)?,
             written,
             sink: Some((table, insert.overwrites)),
         })
@@ -158,7 +165,7 @@ pub(crate) fn build(parts: &[Planned], env: &Env, settings: &Settings) -> Result
             table
                 .columns
                 .iter()
-                .filter(|it| it.computed.is_none())
+                .filter(|it| it.is_written())
                 .enumerate()
                 .filter(|it| !it.1.field.is_nullable())
                 .map(|it| (it.0, it.1.field.name().clone())),

@@ -9,6 +9,7 @@ use nutkin::{BatchEnvironment, Checkpoints, StreamEnvironment};
 
 use crate::error::{Result, invalid, message, unknown};
 use crate::lower::Env;
+use crate::operators::Holding;
 use crate::tables::{Options, parse_bytes, parse_duration};
 
 const MODE: &str = "execution.runtime-mode";
@@ -18,6 +19,8 @@ const FOLDER: &str = "execution.checkpointing.dir";
 const INTERVAL: &str = "execution.checkpointing.interval";
 const SAVEPOINT: &str = "execution.state-recovery.path";
 const MINI_BATCH: &str = "table.exec.mini-batch.enabled";
+const LATENCY: &str = "table.exec.mini-batch.allow-latency";
+const SIZE: &str = "table.exec.mini-batch.size";
 const IDLENESS: &str = "table.exec.source.idle-timeout";
 const NAME: &str = "pipeline.name";
 
@@ -32,7 +35,7 @@ const OLDER_NAMES: [(&str, &str); 3] = [
 
 type Check = fn(&str) -> Result<()>;
 
-/// The last five only say what nutkin does anyway, or bound what it keeps within.
+/// Those without a constant only say what nutkin does anyway.
 const KEYS: [(&str, Check); 14] = [
     (MODE, |it| Options::choice(it, &["streaming", "batch"]).map(drop)),
     (PARALLELISM, |it| Options::number::<NonZeroUsize>(it).map(drop)),
@@ -46,8 +49,8 @@ const KEYS: [(&str, Check); 14] = [
     ("table.local-time-zone", |it| Options::choice(it, &["UTC"]).map(drop)),
     ("table.dml-sync", |it| Options::choice(it, &["true"]).map(drop)),
     ("sql-client.execution.result-mode", |it| Options::choice(it, &["tableau", "table"]).map(drop)),
-    ("table.exec.mini-batch.allow-latency", |it| parse_duration(it).map(drop)),
-    ("table.exec.mini-batch.size", |it| Options::number::<u64>(it).map(drop)),
+    (LATENCY, |it| parse_duration(it).map(drop)),
+    (SIZE, |it| Options::number::<u64>(it).map(drop)),
 ];
 
 #[derive(Default)]
@@ -92,8 +95,16 @@ impl Settings {
         )
     }
 
-    pub(crate) fn combines_updates(&self) -> bool {
-        self.is(MINI_BATCH, "true")
+    /// `None` if each update is to be seen.
+    pub(crate) fn mini_batch(&self) -> Option<Holding> {
+        self.is(MINI_BATCH, "true").then(|| Holding {
+            rows: self.parsed(SIZE, Options::number).unwrap_or(usize::MAX),
+            time: self.parsed(LATENCY, parse_duration).unwrap_or(Duration::from_millis(100)),
+        })
+    }
+
+    pub(crate) fn is_batch(&self) -> bool {
+        self.is(MODE, "batch")
     }
 
     pub(crate) fn idleness(&self) -> Option<Duration> {
@@ -111,7 +122,7 @@ impl Settings {
             .unwrap_or_else(|| StreamEnvironment::new().parallelism());
         let path = |key| self.0.get(key).map(|it| Path::new(it.trim_start_matches("file://")));
         let needs_folder = [INTERVAL, SAVEPOINT].into_iter().find(|it| self.0.contains_key(it));
-        if self.is(MODE, "batch") {
+        if self.is_batch() {
             if let Some(key) = needs_folder.or(path(FOLDER).map(|_| FOLDER)) {
                 return Err(invalid(format_args!(
                     "`{key}` is set, but a batch job has no checkpoints"

@@ -8,6 +8,7 @@ mod real_broker;
 mod secrets;
 mod sink;
 mod source;
+mod sql;
 mod throughput;
 mod topic;
 mod watermarks;

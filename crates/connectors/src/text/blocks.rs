@@ -8,8 +8,6 @@ use super::cutter::BYTE_ORDER_MARK;
 use super::format::Flaw;
 use super::framing::Framing;
 
-const READ_BYTES: usize = 60 << 10;
-
 /// The first read is small, because most of a large buffer would be wasted on a small file.
 const FIRST_READ_BYTES: usize = 4 << 10;
 
@@ -21,14 +19,20 @@ pub(super) struct Blocks<R> {
     unfinished: BytesMut,
     framing: Framing,
     read_bytes: usize,
+    block_bytes: usize,
     max_line_bytes: usize,
     ended: bool,
 }
 
 impl<R: Read> Blocks<R> {
-    pub(super) fn new(input: R, framing: Framing, max_line_bytes: usize) -> Self {
+    pub(super) fn new(
+        input: R,
+        framing: Framing,
+        block_bytes: usize,
+        max_line_bytes: usize,
+    ) -> Self {
         let (unfinished, read_bytes) = (BytesMut::new(), FIRST_READ_BYTES);
-        Self { input, unfinished, framing, read_bytes, max_line_bytes, ended: false }
+        Self { input, unfinished, framing, read_bytes, block_bytes, max_line_bytes, ended: false }
     }
 
     fn read(&mut self) -> io::Result<usize> {
@@ -37,7 +41,7 @@ impl<R: Read> Blocks<R> {
         let read = self.input.read(&mut self.unfinished[start..]);
         self.unfinished.truncate(start + *read.as_ref().unwrap_or(&0));
         if self.unfinished.len() == start + self.read_bytes {
-            self.read_bytes = READ_BYTES.min(self.read_bytes * 4);
+            self.read_bytes = self.block_bytes.min(self.read_bytes * 4);
         }
         read
     }

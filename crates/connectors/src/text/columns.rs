@@ -9,6 +9,9 @@ use super::Decoding;
 use super::cutter::Cutter;
 use super::format::{Flaw, Format, Head, Parser, Site};
 
+/// A record of columns has a fixed cost in each operator, which a thousand rows make small.
+pub(super) const COLUMN_BLOCK_BYTES: usize = 250 << 10;
+
 /// Gathers rows.
 pub trait Columns: Send + 'static {
     /// The rows of a block.
@@ -27,6 +30,8 @@ pub struct LinesInColumns<F>(pub F);
 impl<C: Columns, F: Fn() -> C + Send + Sync + 'static> Format for LinesInColumns<F> {
     type Record = C::Batch;
     type Parser = ColumnParser<C>;
+
+    const BLOCK_BYTES: usize = COLUMN_BLOCK_BYTES;
 
     fn open(&self, _: &mut dyn BufRead, decoding: Decoding) -> Result<Head<ColumnParser<C>>, Flaw> {
         Ok(Head::of_lines(ColumnParser(Cutter::new(decoding), self.0())))

@@ -20,6 +20,9 @@ pub trait Format: Send + Sync + 'static {
     /// What parses one split.
     type Parser: Parser<Record = Self::Record>;
 
+    /// How much of a file it is given at a time.
+    const BLOCK_BYTES: usize = 60 << 10;
+
     /// Reads whatever comes before a file's first record.
     fn open(&self, file: &mut dyn BufRead, decoding: Decoding) -> Result<Head<Self::Parser>, Flaw>;
 }
@@ -117,7 +120,7 @@ impl Locator {
     fn count_lines_before(&self) -> Option<u64> {
         let (file, mut counter) =
             (File::open(&self.path).ok()?.take(self.start), LineCounter::default());
-        for block in Blocks::new(file, Framing::new(None), usize::MAX) {
+        for block in Blocks::new(file, Framing::new(None), Lines::BLOCK_BYTES, usize::MAX) {
             counter.add(&block.ok()?);
         }
         Some(counter.lines)

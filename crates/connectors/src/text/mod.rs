@@ -24,7 +24,7 @@ use std::time::Duration;
 
 pub use columns::{Columns, LinesInColumns};
 #[cfg(feature = "csv")]
-pub use csv::{Csv, CsvInput, csv_header};
+pub use csv::{Csv, CsvColumns, CsvInput, Grid, csv_header};
 pub use format::{Format, Lines};
 #[cfg(feature = "json")]
 pub use json::JsonLines;

@@ -127,7 +127,7 @@ fn of_stream<F: Format>(
     let (start, lines) = skip(&mut input, from).map_err(Flaw::Io)?;
     Ok((
         Piece::Head(head.parser, start, Some(head.lines + lines)),
-        Blocks::new(input, head.framing, decoding.max_line_bytes),
+        Blocks::new(input, head.framing, F::BLOCK_BYTES, decoding.max_line_bytes),
     ))
 }
 
@@ -152,5 +152,8 @@ fn of_range<F: Format>(
     let (part, start) =
         split::narrow(file.into_inner(), (bytes, first), head.framing, limit).map_err(Flaw::Io)?;
     let lines_before = (start == first).then_some(head.lines);
-    Ok((Piece::Head(head.parser, start, lines_before), Blocks::new(part, head.framing, limit)))
+    Ok((
+        Piece::Head(head.parser, start, lines_before),
+        Blocks::new(part, head.framing, F::BLOCK_BYTES, limit),
+    ))
 }

@@ -1,10 +1,12 @@
 //! `+`, `-`, `*`, `/` and `%`. A result that does not fit its type is an error.
 
 use arrow::array::{ArrayRef, AsArray, Datum, Decimal128Array, Scalar};
+use arrow::buffer::NullBuffer;
 use arrow::compute::kernels::numeric;
 use arrow::datatypes::DataType::{self, *};
 use arrow::datatypes::{Decimal128Type, i256};
 use arrow::error::ArrowError;
+use datafusion_common::ScalarValue;
 use datafusion_expr::{ColumnarValue, Expr, Volatility};
 
 use super::{Arg, Functions, call, call_with, shared, time, unified};
@@ -38,9 +40,13 @@ fn of_numbers(a: &Arg, operator: char, b: &Arg) -> Result<Expr> {
             |arg: &Arg, (precision, scale)| arg.to(&Decimal128(precision as u8, scale as i8));
         let result = decimal_result(forms, operator);
         let (args, to) = (vec![exact(a, forms.0)?, exact(b, forms.1)?], result.clone());
-        return Ok(call(&operator.to_string(), args, result, move |it| {
-            of_decimals(it, operator, &to)
-        }));
+        return Ok(call_with(
+            &operator.to_string(),
+            args,
+            result,
+            Volatility::Immutable,
+            move |it| of_decimals(&it.args, operator, &to),
+        ));
     }
     let (args, result) = unified([a, b])?;
     let name = type_name(&result);
@@ -81,10 +87,9 @@ fn decimal_result(((p1, s1), (p2, s2)): ((i32, i32), (i32, i32)), operator: char
     Decimal128((whole + scale).clamp(1, 38) as u8, scale as i8)
 }
 
-fn of_decimals(args: &[ArrayRef], operator: char, to: &DataType) -> Result<ArrayRef> {
-    let [a, b] = [0, 1].map(|it| args[it].as_primitive::<Decimal128Type>());
+fn of_decimals(args: &[ColumnarValue], operator: char, to: &DataType) -> Result<ArrayRef> {
     let (precision, scale) = decimal_form(to).expect("it is a decimal");
-    let [s1, s2] = [a, b].map(|it| i32::from(it.scale()));
+    let [s1, s2] = [0, 1].map(|it| decimal_form(&args[it].data_type()).map_or(0, |it| it.1));
     // The powers of ten by which the operands are raised, and by which the result is lowered.
     let powers = match operator {
         '*' => [0, 0, s1 + s2 - scale],
@@ -93,26 +98,29 @@ fn of_decimals(args: &[ArrayRef], operator: char, to: &DataType) -> Result<Array
     };
     let [up_a, up_b, down] =
         powers.map(|it| i256::from(10).checked_pow(it as u32).unwrap_or(i256::MAX));
-    // Operands of 64 bits are the common case, and cannot overflow 128.
     let small = |it: i256| it.to_i128().and_then(|it| i32::try_from(it).ok()).map(i128::from);
-    let quick = small(up_a).zip(small(up_b)).filter(|_| powers[2] == 0);
-    let limit = 10i128.pow(precision as u32);
+    let quick = match (small(up_a).zip(small(up_b)).filter(|_| powers[2] == 0), operator) {
+        (Some(_), '*') => narrowly(args, |a, b| a * b),
+        (Some((up_a, up_b)), '+') => narrowly(args, |a, b| a * up_a + b * up_b),
+        (Some((up_a, up_b)), '-') => narrowly(args, |a, b| a * up_a - b * up_b),
+        _ => None,
+    };
+    if let Some(result) = quick {
+        return shared(result.with_data_type(to.clone()));
+    }
+    let (args, limit) = (ColumnarValue::values_to_arrays(args)?, 10u128.pow(precision as u32));
+    let [a, b] = [0, 1].map(|it| args[it].as_primitive::<Decimal128Type>());
     let result: Decimal128Array = arrow::compute::try_binary(a, b, |a, b| {
         if b == 0 && matches!(operator, '/' | '%') {
             return Err(ArrowError::DivideByZero);
         }
-        let value = match (quick, i64::try_from(a), i64::try_from(b), operator) {
-            (Some(_), Ok(a), Ok(b), '*') => Some(i128::from(a) * i128::from(b)),
-            (Some((up_a, up_b)), Ok(_), Ok(_), '+') => Some(a * up_a + b * up_b),
-            (Some((up_a, up_b)), Ok(_), Ok(_), '-') => Some(a * up_a - b * up_b),
-            _ => widely(
-                i256::from_i128(a).checked_mul(up_a),
-                operator,
-                i256::from_i128(b).checked_mul(up_b),
-                down,
-            ),
-        };
-        value.filter(|it| it.unsigned_abs() < limit as u128).ok_or_else(|| {
+        let value = widely(
+            i256::from_i128(a).checked_mul(up_a),
+            operator,
+            i256::from_i128(b).checked_mul(up_b),
+            down,
+        );
+        value.filter(|it| it.unsigned_abs() < limit).ok_or_else(|| {
             ArrowError::ComputeError(format!(
                 "a result of `{operator}` does not fit {}",
                 type_name(to)
@@ -122,7 +130,38 @@ fn of_decimals(args: &[ArrayRef], operator: char, to: &DataType) -> Result<Array
     shared(result.with_data_type(to.clone()))
 }
 
-#[inline(never)]
+/// Operands of 64 bits are the common case. Their result has under 38 digits, and so fits its type. `None` if one is wider.
+#[inline(always)]
+fn narrowly(
+    args: &[ColumnarValue],
+    operate: impl Fn(i128, i128) -> i128,
+) -> Option<Decimal128Array> {
+    use ColumnarValue::{Array, Scalar};
+    let one = |a: i128, b: i128| operate((a as i64).into(), (b as i64).into());
+    let excess = |value: i128| (value >> 64) as i64 ^ (value as i64) >> 63;
+    let decimals = |it: &ArrayRef| {
+        let (_, values, nulls) = it.as_primitive::<Decimal128Type>().clone().into_parts();
+        (values.iter().fold(0, |all, &it| all | excess(it)) == 0).then_some((values, nulls))
+    };
+    let (values, nulls): (Vec<_>, _) = match args {
+        [Array(a), Array(b)] => {
+            let ((a, a_nulls), (b, b_nulls)) = (decimals(a)?, decimals(b)?);
+            (
+                a.iter().zip(&b).map(|(&a, &b)| one(a, b)).collect(),
+                NullBuffer::union(a_nulls.as_ref(), b_nulls.as_ref()),
+            )
+        }
+        &[Array(ref a), Scalar(ScalarValue::Decimal128(Some(b), ..))] if excess(b) == 0 => {
+            decimals(a).map(|(a, nulls)| (a.iter().map(|&a| one(a, b)).collect(), nulls))?
+        }
+        &[Scalar(ScalarValue::Decimal128(Some(a), ..)), Array(ref b)] if excess(a) == 0 => {
+            decimals(b).map(|(b, nulls)| (b.iter().map(|&b| one(a, b)).collect(), nulls))?
+        }
+        _ => return None,
+    };
+    Some(Decimal128Array::new(values.into(), nulls))
+}
+
 fn widely(a: Option<i256>, operator: char, b: Option<i256>, down: i256) -> Option<i128> {
     let (a, b) = (a?, b?);
     let value = match operator {

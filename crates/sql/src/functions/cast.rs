@@ -15,7 +15,7 @@ use super::{Arg, Functions, call, shared, unified};
 use crate::error::{Result, invalid};
 use crate::syntax::parse_type_name;
 use crate::values::{
-    Builder, NANOS_A_DAY, Style, from_integers, integers, nanos_in, render, type_name,
+    Builder, NANOS_A_DAY, Style, decimal_form, from_integers, integers, nanos_in, render, type_name,
 };
 
 pub(super) fn add(all: &mut Functions) {
@@ -204,6 +204,13 @@ pub(crate) fn convert(array: &ArrayRef, to: &DataType, is_try: bool) -> Result<A
                 array
                     .as_primitive::<Decimal128Type>()
                     .unary::<_, Float64Type>(|it| it as f64 / unit),
+            )
+        }
+        (Int32 | Int64, Decimal128(precision, 0))
+            if decimal_form(from).is_some_and(|it| it.0 <= (*precision).into()) =>
+        {
+            shared(
+                integers(array)?.unary::<_, Decimal128Type>(i128::from).with_data_type(to.clone()),
             )
         }
         (Boolean, Decimal128(..)) => convert(&by_arrow(array, &Int8)?, to, is_try),

@@ -1,19 +1,23 @@
 //! Functions of arrays, maps and rows.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::*;
-use arrow::buffer::OffsetBuffer;
+use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::compute::{interleave, take};
 use arrow::datatypes::DataType::{self, *};
 use arrow::datatypes::{Field, Int64Type};
 use datafusion_common::ScalarValue;
 use datafusion_expr::{Expr, lit};
 use datafusion_functions_nested as nested;
+use itertools::Itertools;
 
+use super::strings::Row;
 use super::{Arg, Functions, call, shared, unified};
-use crate::error::{Result, unknown};
-use crate::values::{list_of, map_of};
+use crate::error::{Result, invalid, unknown};
+use crate::rows::Codec;
+use crate::values::{any_null, list_of, map_of};
 
 /// The values of each row in turn, and where each row's end.
 fn row_by_row(columns: &[&ArrayRef]) -> Result<(ArrayRef, OffsetBuffer<i32>)> {
@@ -33,7 +37,7 @@ fn entry_types(map: &DataType) -> Option<[&DataType; 2]> {
 fn list(
     offsets: OffsetBuffer<i32>,
     items: ArrayRef,
-    nulls: Option<arrow::buffer::NullBuffer>,
+    nulls: Option<NullBuffer>,
 ) -> Result<ArrayRef> {
     shared(ListArray::try_new(
         Arc::new(Field::new_list_field(items.data_type().clone(), true)),
@@ -55,22 +59,15 @@ pub(super) fn add(all: &mut Functions) {
         let ((keys, key), (values, value)) =
             (unified(args.iter().step_by(2))?, unified(args.iter().skip(1).step_by(2))?);
         let (result, count) = (map_of(key, value), keys.len());
-        let (Map(entry, _), true) = (result.clone(), count > 0 && count == values.len()) else {
+        if count == 0 || count != values.len() {
             return Ok(None);
-        };
-        let Struct(fields) = entry.data_type().clone() else { return Ok(None) };
+        }
         Ok(Some(call("MAP", [keys, values].concat(), result, move |it| {
             let ((keys, offsets), (values, _)) = (
                 row_by_row(&Vec::from_iter(&it[..count]))?,
                 row_by_row(&Vec::from_iter(&it[count..]))?,
             );
-            shared(MapArray::try_new(
-                Arc::clone(&entry),
-                offsets,
-                StructArray::try_new(fields.clone(), vec![keys, values], None)?,
-                None,
-                false,
-            )?)
+            map(offsets, keys, values, None)
         })))
     });
     all.add("ROW", |args| {
@@ -119,17 +116,11 @@ pub(super) fn add(all: &mut Functions) {
     all.add("ARRAY_POSITION", |args| {
         let position = with_item(args, nested::position::array_position_udf())?
             .map(|it| datafusion_expr::cast(it, Int32));
-        let are_known =
-            || args[0].expr.clone().is_not_null().and(args[1].expr.clone().is_not_null());
-        position
-            .map(|it| {
-                datafusion_expr::when(
-                    are_known(),
-                    datafusion_functions::core::coalesce().call(vec![it, lit(0)]),
-                )
-                .end()
-            })
-            .transpose()
+        let Some(position) = position else { return Ok(None) };
+        if_known(
+            &[args[0].expr.clone(), args[1].expr.clone()],
+            datafusion_functions::core::coalesce().call(vec![position, lit(0)]),
+        )
     });
     all.add("ARRAY_CONTAINS", |args| with_item(args, nested::array_has::array_has_udf()));
     all.add("ARRAY_REMOVE", |args| with_item(args, nested::remove::array_remove_all_udf()));
@@ -144,6 +135,7 @@ pub(super) fn add(all: &mut Functions) {
         };
         Ok(Some(nested::sort::array_sort(expr.clone(), lit(order[0]), lit(order[1]))))
     });
+    add_combinations(all);
     let borrowed = [
         ("ARRAY_DISTINCT", nested::set_ops::array_distinct_udf(), 1..=1),
         ("ARRAY_REVERSE", nested::reverse::array_reverse_udf(), 1..=1),
@@ -157,6 +149,165 @@ pub(super) fn add(all: &mut Functions) {
             Ok(fits.then(|| function.call(args.iter().map(|it| it.expr.clone()).collect())))
         });
     }
+}
+
+/// `value` where none of `args` is null. DataFusion takes a null array for an empty one.
+fn if_known(args: &[Expr], value: Expr) -> Result<Option<Expr>> {
+    let are_known = args.iter().cloned().map(Expr::is_not_null).reduce(Expr::and);
+    are_known.map(|it| datafusion_expr::when(it, value).end()).transpose()
+}
+
+fn add_combinations(all: &mut Functions) {
+    use nested::except::array_except;
+    type Combine = fn(Expr, Expr) -> Expr;
+    let of_arrays: [(_, Combine, _); 4] = [
+        ("ARRAY_CONCAT", |a, b| nested::concat::array_concat(vec![a, b]), 1..=usize::MAX),
+        ("ARRAY_UNION", nested::set_ops::array_union, 2..=2),
+        ("ARRAY_EXCEPT", array_except, 2..=2),
+        // DataFusion's own has the order of the longer array.
+        ("ARRAY_INTERSECT", |a, b| array_except(a.clone(), array_except(a, b)), 2..=2),
+    ];
+    for (name, combine, counts) in of_arrays {
+        all.add(name, move |args| match unified(args)? {
+            (arrays, List(_)) if counts.contains(&args.len()) => {
+                arrays.iter().cloned().reduce(combine).map_or(Ok(None), |it| if_known(&arrays, it))
+            }
+            _ => Ok(None),
+        });
+    }
+    for (name, is_first) in [("ARRAY_APPEND", false), ("ARRAY_PREPEND", true)] {
+        all.add(name, move |args| {
+            let [Arg { expr, data_type: List(item) }, value] = args else { return Ok(None) };
+            let (array, value) = (expr.clone(), value.to(item.data_type())?);
+            let longer = if is_first {
+                nested::concat::array_prepend(value, array)
+            } else {
+                nested::concat::array_append(array, value)
+            };
+            if_known(std::slice::from_ref(expr), longer)
+        });
+    }
+    all.add("ARRAY_SLICE", |args| {
+        let [array @ Arg { data_type: List(_), .. }, ends @ ..] = args else { return Ok(None) };
+        if !(1..=2).contains(&ends.len()) || !ends.iter().all(|it| it.data_type.is_integer()) {
+            return Ok(None);
+        }
+        let exprs = [Ok(array.expr.clone())].into_iter().chain(ends.iter().map(|it| it.to(&Int64)));
+        Ok(Some(call("ARRAY_SLICE", exprs.collect::<Result<_>>()?, array.data_type.clone(), slice)))
+    });
+    all.add("MAP_FROM_ARRAYS", |args| {
+        let [Arg { data_type: List(key), .. }, Arg { data_type: List(value), .. }] = args else {
+            return Ok(None);
+        };
+        let result = map_of(key.data_type().clone(), value.data_type().clone());
+        Ok(Some(call(
+            "MAP_FROM_ARRAYS",
+            args.iter().map(|it| it.expr.clone()).collect(),
+            result,
+            zip,
+        )))
+    });
+    all.add("$MULTISET", |args| {
+        let List(item) = &args[0].data_type else { return Ok(None) };
+        Ok(Some(call(
+            "MULTISET",
+            vec![args[0].expr.clone()],
+            map_of(item.data_type().clone(), Int32),
+            count_items,
+        )))
+    });
+}
+
+fn map(
+    offsets: OffsetBuffer<i32>,
+    keys: ArrayRef,
+    values: ArrayRef,
+    nulls: Option<NullBuffer>,
+) -> Result<ArrayRef> {
+    if keys.logical_null_count() > 0 {
+        return Err(invalid("a key of a MAP is NULL"));
+    }
+    let Map(entry, _) = map_of(keys.data_type().clone(), values.data_type().clone()) else {
+        unreachable!("it is a map")
+    };
+    let Struct(fields) = entry.data_type().clone() else { unreachable!("an entry is a row") };
+    shared(MapArray::try_new(
+        entry,
+        offsets,
+        StructArray::try_new(fields, vec![keys, values], None)?,
+        nulls,
+        false,
+    )?)
+}
+
+/// The items at some places of each list, from 0, and where each row's end.
+fn pick(
+    lists: &ListArray,
+    places: impl Iterator<Item = Range<i32>> + Clone,
+) -> Result<(OffsetBuffer<i32>, ArrayRef)> {
+    let indices = places
+        .clone()
+        .zip(lists.offsets().iter())
+        .flat_map(|(range, start)| range.map(move |it| start + it));
+    Ok((
+        OffsetBuffer::from_lengths(places.map(|it| it.len())),
+        take(lists.values(), &Int32Array::from_iter_values(indices), None)?,
+    ))
+}
+
+/// Both ends are included. 0 is 1, and a negative one counts from the end.
+fn slice(args: &[ArrayRef]) -> Result<ArrayRef> {
+    let lists = args[0].as_list::<i32>();
+    let places = (0..lists.len()).map(|row| {
+        let length = i64::from(lists.value_length(row));
+        let end = |nth| match Row(args, row)
+            .number(nth)
+            .map_or(length, |it| if it < 0 { it + length + 1 } else { it })
+        {
+            0 => 1,
+            place => place,
+        };
+        (end(1) - 1).clamp(0, length) as i32..end(2).clamp(0, length) as i32
+    });
+    let (offsets, items) = pick(lists, places)?;
+    list(offsets, items, any_null(args))
+}
+
+fn zip(args: &[ArrayRef]) -> Result<ArrayRef> {
+    let ([keys, values], nulls) = ([0, 1].map(|it| args[it].as_list::<i32>()), any_null(args));
+    let places = |lists: &ListArray| {
+        let is_known = |row| nulls.as_ref().is_none_or(|it| it.is_valid(row));
+        Vec::from_iter(
+            (0..lists.len()).map(|row| 0..if is_known(row) { lists.value_length(row) } else { 0 }),
+        )
+    };
+    if places(keys) != places(values) {
+        return Err(invalid("the arrays of MAP_FROM_ARRAYS differ in length"));
+    }
+    let ((offsets, keys), (_, values)) =
+        (pick(keys, places(keys).into_iter())?, pick(values, places(values).into_iter())?);
+    map(offsets, keys, values, nulls)
+}
+
+/// How often each item other than null is in each list.
+fn count_items(args: &[ArrayRef]) -> Result<ArrayRef> {
+    let lists = args[0].as_list::<i32>();
+    let (items, codec) = (lists.values(), Codec::new([lists.value_type()])?);
+    let (packed, mut entries, mut lengths) =
+        (codec.pack(std::slice::from_ref(items))?, Vec::new(), Vec::new());
+    for ends in lists.offsets().windows(2) {
+        let known = (ends[0] as usize..ends[1] as usize).filter(|&it| items.is_valid(it));
+        let before = entries.len();
+        entries.extend(known.map(|it| packed.get(it)).sorted().dedup_with_count());
+        lengths.push(entries.len() - before);
+    }
+    let counts = Int32Array::from_iter_values(entries.iter().map(|it| it.0 as i32));
+    map(
+        OffsetBuffer::from_lengths(lengths),
+        codec.unpack(entries.iter().map(|it| it.1))?.remove(0),
+        Arc::new(counts),
+        None,
+    )
 }
 
 /// Calls a function of an array and a value of its items' type.

@@ -93,6 +93,14 @@ pub(super) fn add(all: &mut Functions) {
         let scalar = it.filter(|it| !is_nested(it) && *it != "null")?;
         Some(serde_json::from_str::<String>(scalar).unwrap_or_else(|_| scalar.to_owned()))
     });
+    // As in Flink, a lax path without a value is always empty, and a strict one an error.
+    for (name, of_lax) in [("$JSON_IS_EMPTY", true), ("$JSON_IS_ERROR", false)] {
+        all.add(name, move |args| {
+            let [json, path] = args else { return Ok(None) };
+            let applies = path.text()?.trim().starts_with("lax ") == of_lax;
+            Ok(Some(json.expr.clone().is_not_null().and(datafusion_expr::lit(applies))))
+        });
+    }
     all.add("$IS_JSON", |args| {
         let kind = args[1].text()?.to_owned();
         Ok(Some(call(

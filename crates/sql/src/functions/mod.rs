@@ -6,8 +6,10 @@
 mod arithmetic;
 mod cast;
 mod collections;
+mod encodings;
 mod json;
 mod numbers;
+mod patterns;
 mod strings;
 mod time;
 mod time_patterns;
@@ -98,7 +100,9 @@ impl Functions {
                 arithmetic::add,
                 cast::add,
                 collections::add,
+                encodings::add,
                 json::add,
+                patterns::add,
                 numbers::add,
                 strings::add,
                 time::add,

@@ -3,26 +3,23 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use arrow::array::{
-    Array, ArrayRef, AsArray, BooleanArray, ListBuilder, StringArray, StringBuilder,
-};
+use arrow::array::{Array, ArrayRef, AsArray, ListBuilder, StringArray, StringBuilder};
 use arrow::datatypes::DataType::{self, *};
 use arrow::datatypes::Int64Type;
-use datafusion_expr::{Expr, Like, ScalarUDF, binary_expr, lit};
-use datafusion_functions::{crypto, string, unicode};
+use datafusion_expr::{ScalarUDF, binary_expr};
+use datafusion_functions::{string, unicode};
 use itertools::Itertools;
-use regex::Regex;
 
-use super::{Arg, Functions, call, shared};
+use super::{Arg, Functions, shared};
 use crate::error::{Result, invalid};
-use crate::values::list_of;
+use crate::values::{any_null, list_of};
 
 /// The longest string that a function makes by padding or repeating.
 const MAX_LENGTH: i64 = 1 << 24;
 
 /// The arguments of one row, none of which is null.
 #[derive(Clone, Copy)]
-pub(super) struct Row<'a>(&'a [ArrayRef], usize);
+pub(super) struct Row<'a>(pub(super) &'a [ArrayRef], pub(super) usize);
 
 impl<'a> Row<'a> {
     pub(super) fn text(self, index: usize) -> &'a str {
@@ -39,9 +36,7 @@ pub(super) fn by_row<'a, A: Array + FromIterator<Option<T>> + 'static, T>(
     args: &'a [ArrayRef],
     mut function: impl FnMut(Row<'a>) -> Option<T>,
 ) -> Result<ArrayRef> {
-    let nulls = args
-        .iter()
-        .fold(None, |all, it| arrow::buffer::NullBuffer::union(all.as_ref(), it.nulls()));
+    let nulls = any_null(args);
     let is_known = |&row: &usize| nulls.as_ref().is_none_or(|it| it.is_valid(row));
     shared(A::from_iter(
         (0..args[0].len())
@@ -69,23 +64,7 @@ pub(super) fn add(all: &mut Functions) {
     borrow("INSTR", unicode::strpos(), &[Utf8, Utf8], 0, Int32);
     borrow("STARTSWITH", string::starts_with(), &[Utf8, Utf8], 0, Boolean);
     borrow("ENDSWITH", string::ends_with(), &[Utf8, Utf8], 0, Boolean);
-    borrow("MD5", crypto::md5(), &[Utf8], 0, Utf8);
     borrow("UUID", string::uuid(), &[], 0, Utf8);
-    for (name, digest) in [
-        ("SHA224", crypto::sha224()),
-        ("SHA256", crypto::sha256()),
-        ("SHA384", crypto::sha384()),
-        ("SHA512", crypto::sha512()),
-    ] {
-        all.add_typed(name, &[Utf8], 0, move |args| {
-            let hex = |bytes: &[u8]| bytes.iter().map(|it| format!("{it:02x}")).join("");
-            Ok(call("HEX", vec![digest.call(args)], Utf8, move |it| {
-                shared(StringArray::from_iter(
-                    it[0].as_binary::<i32>().iter().map(|it| it.map(hex)),
-                ))
-            }))
-        });
-    }
     let texts = |args: &[Arg]| args.iter().map(|it| it.to(&Utf8)).collect::<Result<Vec<_>>>();
     all.add("CONCAT $||", move |args| {
         Ok(texts(args)?
@@ -95,7 +74,6 @@ pub(super) fn add(all: &mut Functions) {
     all.add("CONCAT_WS", move |args| {
         Ok((args.len() > 1).then_some(string::concat_ws().call(texts(args)?)))
     });
-    all.add("$LIKE", like);
 
     let mut own = |names,
                    parameters: &[DataType],
@@ -116,11 +94,14 @@ pub(super) fn add(all: &mut Functions) {
         substring(it.text(0), -count, count).map(Cow::from)
     });
     own("SPLIT_INDEX", &[Utf8, Utf8, Int64], 0, |it| {
-        it.text(0)
-            .split(it.text(1))
-            .nth(it.number(2)?.try_into().ok()?)
-            .filter(|_| !it.text(0).is_empty())
-            .map(Cow::from)
+        let (text, nth) =
+            (Some(it.text(0)).filter(|it| !it.is_empty())?, it.number(2)?.try_into().ok()?);
+        // A search for a string takes long to set up.
+        let part = match it.text(1).chars().exactly_one() {
+            Ok(separator) => text.split(separator).nth(nth),
+            Err(_) => text.split(it.text(1)).nth(nth),
+        };
+        part.map(Cow::from)
     });
     own("INITCAP", &[Utf8], 0, |it| {
         let words = it.text(0).split_inclusive(|it: char| !it.is_ascii_alphanumeric());
@@ -155,19 +136,6 @@ pub(super) fn add(all: &mut Functions) {
         )
     });
     own("BIN", &[Int64], 0, |it| Some(format!("{:b}", it.number(0)?).into()));
-    all.add("HEX", |args| match args {
-        [value] if value.data_type.is_integer() => {
-            Ok(Some(call("HEX", vec![value.to(&Int64)?], Utf8, |it| {
-                by_row::<StringArray, _>(it, |it| Some(format!("{:X}", it.number(0)?)))
-            })))
-        }
-        [value] => Ok(Some(call("HEX", vec![value.to(&Utf8)?], Utf8, |it| {
-            by_row::<StringArray, _>(it, |it| {
-                Some(it.text(0).bytes().map(|it| format!("{it:02X}")).join(""))
-            })
-        }))),
-        _ => Ok(None),
-    });
     for (name, is_left) in [("LPAD", true), ("RPAD", false)] {
         all.add_kernel(name, (&[Utf8, Int64, Utf8], 0, Utf8), move |it| {
             check_lengths(name, it, |it| it.number(1))?;
@@ -208,7 +176,6 @@ pub(super) fn add(all: &mut Functions) {
         }
         shared(lists.finish())
     });
-    add_regular_expressions(all);
 }
 
 fn check_lengths(name: &str, args: &[ArrayRef], length: impl Fn(Row) -> Option<i64>) -> Result<()> {
@@ -234,116 +201,4 @@ fn substring(text: &str, position: i64, length: i64) -> Option<&str> {
             .map_or(text.len(), |it| it.0),
     };
     Some(&text[from..][..starts(&text[from..], length.try_into().ok()?)])
-}
-
-/// Takes a string, a pattern and maybe an escape character. Without one, a backslash is ordinary.
-fn like(args: &[Arg]) -> Result<Option<Expr>> {
-    let escape = args
-        .get(2)
-        .map(|it| {
-            it.text()?.chars().exactly_one().map_err(|_| invalid("an escape is one character"))
-        })
-        .transpose()?;
-    let pattern = call(
-        &format!("PATTERN[{}]", String::from_iter(escape)),
-        vec![args[1].to(&Utf8)?],
-        Utf8,
-        move |it| {
-            by_row::<StringArray, _>(it, |it| {
-                let (mut pattern, mut chars) = (String::new(), it.text(0).chars());
-                while let Some(char) = chars.next() {
-                    let plain = if Some(char) == escape {
-                        chars.next()
-                    } else {
-                        Some(char).filter(|it| *it == '\\')
-                    };
-                    pattern.extend(plain.map(|_| '\\').into_iter().chain([plain.unwrap_or(char)]));
-                }
-                Some(pattern)
-            })
-        },
-    );
-    Ok(Some(Expr::Like(Like::new(
-        false,
-        Box::new(args[0].to(&Utf8)?),
-        Box::new(pattern),
-        None,
-        false,
-    ))))
-}
-
-/// Gives `work` the second argument as a regular expression, which must be a constant.
-fn with_regex(
-    name: &'static str,
-    args: Vec<Expr>,
-    result: DataType,
-    work: impl Fn(&Regex, &[ArrayRef]) -> Result<ArrayRef> + Send + Sync + 'static,
-) -> Result<Expr> {
-    let pattern = Arg { expr: args[1].clone(), data_type: Utf8 };
-    let regex = Regex::new(pattern.text()?).map_err(invalid)?;
-    Ok(call(name, args, result, move |it| work(&regex.clone(), it)))
-}
-
-fn add_regular_expressions(all: &mut Functions) {
-    let is_match = |regex: &Regex, args: &[ArrayRef]| {
-        by_row::<BooleanArray, _>(args, |it| Some(regex.is_match(it.text(0))))
-    };
-    all.add_typed("REGEXP", &[Utf8, Utf8], 0, move |args| {
-        with_regex("REGEXP", args, Boolean, is_match)
-    });
-    for (name, pattern) in [
-        ("IS_DIGIT", r"^\d+$"),
-        ("IS_ALPHA", r"^\pL+$"),
-        (
-            "IS_DECIMAL",
-            r"^\s*[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?[dDfF]?|NaN|Infinity)\s*$",
-        ),
-    ] {
-        all.add_typed(name, &[Utf8], 0, move |args| {
-            let matches = with_regex(name, [args, vec![lit(pattern)]].concat(), Boolean, is_match);
-            Ok(matches?.is_true())
-        });
-    }
-    all.add_typed("REGEXP_EXTRACT_ALL", &[Utf8, Utf8, Int64], 1, |args| {
-        with_regex("REGEXP_EXTRACT_ALL", args, list_of(Utf8), |regex, args| {
-            let mut lists = ListBuilder::new(StringBuilder::new());
-            for row in 0..args[0].len() {
-                let is_known = args.iter().all(|it| it.is_valid(row));
-                let (row, groups) = (Row(args, row), 0..regex.captures_len() as i64);
-                let group =
-                    Some(row.number(2).unwrap_or(1)).filter(|it| is_known && groups.contains(it));
-                lists.append_option(group.map(|group| {
-                    regex
-                        .captures_iter(row.text(0))
-                        .map(move |it| Some(it.get(group as usize)?.as_str()))
-                }));
-            }
-            shared(lists.finish())
-        })
-    });
-    all.add_typed("REGEXP_EXTRACT REGEXP_SUBSTR", &[Utf8, Utf8, Int64], 1, |args| {
-        with_regex("REGEXP_EXTRACT", args, Utf8, |regex, it| {
-            let mut groups = regex.capture_locations();
-            by_row::<StringArray, _>(it, |it| {
-                regex.captures_read(&mut groups, it.text(0))?;
-                groups
-                    .get(it.number(2).unwrap_or(0).try_into().ok()?)
-                    .map(|(start, end)| &it.text(0)[start..end])
-            })
-        })
-    });
-    all.add_typed("REGEXP_REPLACE", &[Utf8, Utf8, Utf8], 0, |args| {
-        with_regex("REGEXP_REPLACE", args, Utf8, |regex, it| {
-            by_row::<StringArray, _>(it, |it| {
-                Some(regex.replace_all(it.text(0), regex::NoExpand(it.text(2))))
-            })
-        })
-    });
-    all.add_typed("REGEXP_COUNT", &[Utf8, Utf8], 0, |args| {
-        with_regex("REGEXP_COUNT", args, Int32, |regex, it| {
-            by_row::<arrow::array::Int32Array, _>(it, |it| {
-                Some(regex.find_iter(it.text(0)).count() as i32)
-            })
-        })
-    });
 }

@@ -2,13 +2,17 @@
 
 use std::time::SystemTime;
 
-use arrow::array::{ArrayRef, AsArray, Int64Array, StringArray, TimestampMillisecondArray};
+use arrow::array::{
+    ArrayRef, AsArray, Int64Array, StringArray, StringBuilder, TimestampMillisecondArray,
+};
 use arrow::datatypes::DataType::{self, *};
 use arrow::datatypes::{Int64Type, IntervalMonthDayNano, IntervalMonthDayNanoType, IntervalUnit};
 use arrow::error::ArrowError;
 use chrono::{DateTime, Datelike, Days, Months, NaiveDateTime, Timelike};
+use chrono_tz::Tz;
 use datafusion_common::ScalarValue;
 use datafusion_expr::{Expr, Volatility, lit};
+use itertools::Itertools;
 
 use super::strings::by_row;
 use super::time_patterns::Pattern;
@@ -180,6 +184,27 @@ pub(super) fn add(all: &mut Functions) {
             move |it| it.checked_mul(1000 / 10i64.pow(precision as u32)),
         ))
     });
+    all.add_kernel("CONVERT_TZ", (&[Utf8, Utf8, Utf8], 0, Utf8), |it| {
+        let standard = Pattern::new(STANDARD)?;
+        let zones = it[1..].iter().flat_map(|it| it.as_string::<i32>()).flatten();
+        if let Some(name) = zones.dedup().find(|it| it.parse::<Tz>().is_err()) {
+            return Err(invalid(format_args!(
+                "there is no time zone {name:?}\nhelp: use a name such as 'Asia/Tokyo'"
+            )));
+        }
+        by_row::<StringArray, _>(it, |it| {
+            let (local, [from, to]) =
+                (standard.parse(it.text(0))?, [1, 2].map(|nth| it.text(nth).parse::<Tz>().ok()));
+            // As in Java, a time that the clocks skip has the offset from before they did.
+            let offset = |local: NaiveDateTime| {
+                Some(local.and_local_timezone(from?).latest()?.fixed_offset().timezone())
+            };
+            let utc = local.checked_sub_offset(
+                offset(local).or_else(|| offset(local.checked_sub_days(Days::new(1))?))?,
+            )?;
+            Some(standard.format(utc.and_utc().with_timezone(&to?).naive_local()))
+        })
+    });
     add_text_forms(all, move || now("NOW"));
 }
 
@@ -199,9 +224,19 @@ fn add_text_forms(all: &mut Functions, now: impl Fn() -> Expr + Send + Sync + 's
             );
             let pattern = pattern(&args)?.map_or_else(|| Pattern::new(STANDARD), Ok)?;
             Ok(Some(call(name, args, Utf8, move |it| {
-                shared(StringArray::from_iter(
-                    integers(&it[0])?.iter().map(|it| Some(pattern.format(moment(it?, unit)?))),
-                ))
+                let (grain, mut texts) = ((pattern.grain / unit).max(1), StringBuilder::new());
+                let mut last = (0..0, None);
+                for value in &integers(&it[0])? {
+                    if let Some(value) = value.filter(|it| !last.0.contains(it)) {
+                        let start = value.saturating_sub(value.rem_euclid(grain));
+                        last = (
+                            start..start.saturating_add(grain),
+                            moment(value, unit).map(|it| pattern.format(it)),
+                        );
+                    }
+                    texts.append_option(value.and(last.1.as_ref()));
+                }
+                shared(texts.finish())
             })))
         });
     }

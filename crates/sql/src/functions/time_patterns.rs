@@ -6,7 +6,11 @@ use itertools::Itertools;
 
 use crate::error::{Result, invalid, unsupported};
 
-pub(super) struct Pattern(Vec<Item<'static>>);
+pub(super) struct Pattern {
+    items: Vec<Item<'static>>,
+    /// The nanoseconds for which its text stays the same.
+    pub(super) grain: i64,
+}
 
 impl Pattern {
     pub(super) fn new(java: &str) -> Result<Self> {
@@ -47,17 +51,24 @@ impl Pattern {
                 _ => return Err(unsupported(format_args!("`{plain}` in the pattern of a date"))),
             };
         }
-        StrftimeItems::new(&pattern).parse_to_owned().map(Self).map_err(invalid)
+        let grains = [('S', 1), ('s', 1_000_000_000)];
+        Ok(Self {
+            items: StrftimeItems::new(&pattern).parse_to_owned().map_err(invalid)?,
+            grain: grains
+                .into_iter()
+                .find(|it| java.contains(it.0))
+                .map_or(60_000_000_000, |it| it.1),
+        })
     }
 
     pub(super) fn format(&self, moment: NaiveDateTime) -> String {
-        moment.format_with_items(self.0.iter()).to_string()
+        moment.format_with_items(self.items.iter()).to_string()
     }
 
     /// What the pattern lacks is taken from the start of 1970.
     pub(super) fn parse(&self, text: &str) -> Option<NaiveDateTime> {
         let mut parsed = Parsed::new();
-        chrono::format::parse(&mut parsed, text, self.0.iter()).ok()?;
+        chrono::format::parse(&mut parsed, text, self.items.iter()).ok()?;
         // Each of these fails if the text has set another value.
         if parsed.year_mod_100().is_none() {
             _ = parsed.set_year(1970);

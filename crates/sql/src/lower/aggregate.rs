@@ -1,6 +1,7 @@
 //! `GROUP BY`.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use arrow::datatypes::DataType;
 use datafusion_common::{DFSchema, ScalarValue};
@@ -13,7 +14,8 @@ use super::windows::{bounds, by_timestamp, millis};
 use super::{Facts, Lowering, Relation, Role, Stream, each_env, shown};
 use crate::error::{Result, invalid, unsupported};
 use crate::operators::{
-    Aggregate, Aggregates, Call, Formula, GroupAggregate, Grouping, Partial, codec_of,
+    Aggregate, Aggregates, Call, Formula, GroupAggregate, Grouping, Holding, KeySet,
+    LocalAggregate, Partial, codec_of,
 };
 use crate::planning::{Extend, Extension, Window};
 use crate::rows::{Codec, Packed, RowKind, Source, Tuple};
@@ -164,9 +166,6 @@ fn sliced(aggregate: &datafusion_expr::Aggregate) -> Option<Sliced<'_>> {
     (fits && parts.contains(&Some(1))).then_some(Sliced { node, window, parts })
 }
 
-/// Which keys a grouping set has, and its id as DataFusion has it.
-type KeySet = (Vec<bool>, ScalarValue);
-
 /// All the keys, and the sets of them.
 fn grouping_sets(aggregate: &datafusion_expr::Aggregate) -> Result<(Vec<Expr>, Vec<KeySet>)> {
     let [Expr::GroupingSet(all @ GroupingSet::GroupingSets(sets))] =
@@ -198,11 +197,8 @@ fn grouping_sets(aggregate: &datafusion_expr::Aggregate) -> Result<(Vec<Expr>, V
     );
     let with_id = |(nth, has): (usize, &Vec<bool>)| {
         let repeats = masks[..nth].iter().filter(|it| *it == has).count() as u64;
-        Ok((
-            has.clone(),
-            ScalarValue::from(has.iter().fold(repeats, |id, has| id << 1 | u64::from(!has)))
-                .cast_to(id_type)?,
-        ))
+        let id = has.iter().fold(repeats, |id, has| id << 1 | u64::from(!has));
+        Ok(KeySet { has: has.clone(), id: ScalarValue::from(id).cast_to(id_type)? })
     };
     Ok((
         keys.into_iter().cloned().collect(),
@@ -239,7 +235,7 @@ impl Lowering<'_> {
         let in_all_sets = all_keys
             .iter()
             .enumerate()
-            .filter(|it| sets.iter().all(|set| set.0[it.0]))
+            .filter(|it| sets.iter().all(|set| set.has[it.0]))
             .map(|it| it.1);
         let (time, formulas) =
             (input.window_among(in_all_sets)?, Formula::all(&keys, &input.schema)?);
@@ -257,7 +253,7 @@ impl Lowering<'_> {
             formulas
                 .iter()
                 .map(|it| it.data_type.clone())
-                .chain(sets.first().map(|it| it.1.data_type())),
+                .chain(sets.first().map(|it| it.id.data_type())),
         );
         let argument_types = Vec::from_iter(calls.iter().flat_map(|it| it.codec.types().to_vec()));
         let mut packed = 0..;
@@ -274,9 +270,7 @@ impl Lowering<'_> {
                     .map(|(nth, it)| it.map_or(Source::Cell(nth), |it| Source::Joined(nth, it))),
             )
             .collect();
-        let rows = if all_keys.is_empty() { Some(1) } else { input.rows.map(|it| it.div_ceil(4)) };
-        let mut facts =
-            Facts::plain(&aggregate.schema, windows.is_none() && !self.env.is_batch(), rows);
+        let mut facts = Facts::plain(&aggregate.schema, windows.is_none() && !self.env.is_batch());
         if windows.is_some() {
             // Other times among the keys have waited for the window, and are behind the watermark.
             let is_of_window = |nth: usize, key: &Expr| {
@@ -295,22 +289,28 @@ impl Lowering<'_> {
             Aggregates(calls.into()),
             matches!(sliced, Some(Sliced { window: Window::Session { .. }, .. })),
         );
-        let combines = !is_session && (!facts.updates || self.settings.combines_updates());
-        let grouping = Grouping {
+        let holding = match &windows {
+            _ if is_session => None,
+            _ if self.env.is_batch() => Some(Holding { rows: usize::MAX, time: Duration::MAX }),
+            // The next watermark follows each batch, and must not overtake its rows.
+            Some(_) => Some(Holding { rows: 1, time: Duration::ZERO }),
+            None => self.settings.mini_batch(),
+        };
+        let grouping = Arc::new(Grouping {
             keys: formulas,
             sets,
             codec: Codec::new(key_types.clone())?,
             time,
             aggregates: aggregates.clone(),
-            combines,
-        };
+            holding,
+        });
         let (seeds, key_names, details) = (
             grouping.seeds()?,
             shown(&keys),
             format!("groupBy=[{}], select=[{}]", shown(&all_keys), shown(&aggregate.aggr_expr)),
         );
         let mut partials = stream
-            .by_batch("LocalAggregate", move |it, out| grouping.split(&it, out))
+            .by_function("LocalAggregate", move || LocalAggregate::new(Arc::clone(&grouping)))
             .estimated(input.rows);
         // In a stream, Flink gives no total of no rows. A subquery that counts must still give 0.
         let keeps_empty = all_keys.is_empty() && self.joins_above > 0;

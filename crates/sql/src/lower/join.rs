@@ -6,12 +6,12 @@ use datafusion_common::JoinType::{self, *};
 use datafusion_common::{DFSchema, NullEquality, ScalarValue};
 use datafusion_expr::utils::{conjunction, split_conjunction};
 use datafusion_expr::{BinaryExpr, Expr, Join, Operator};
-use nutkin::{BoxError, DataSet, NamedKey};
+use nutkin::{BoxError, DataSet, Hint, NamedKey};
 
 use super::windows::by_timestamp;
 use super::{Facts, Lowering, PACK, Packer, Relation, Role, Stream, arrow_schema, shown};
 use crate::error::{Result, unsupported};
-use crate::operators::{Formula, JoinSpec, StreamJoin};
+use crate::operators::{FillSieve, Formula, JoinSpec, Sieve, StreamJoin};
 use crate::rows::{Codec, Key, KeyedRow, Tuple};
 
 /// How rows meet.
@@ -107,11 +107,7 @@ impl Lowering<'_> {
         let [left, right] = [0, 1].map(|side| inputs[side].facts.clone());
         let (sides, has_pairs) = ([&left, &right], matches!(kind, Inner | Left | Right | Full));
         let mut conditions = join.filter.as_ref().map_or(Vec::new(), split_conjunction);
-        let mut facts = Facts::plain(
-            &join.schema,
-            false,
-            if has_pairs { left.rows.max(right.rows) } else { left.rows },
-        );
+        let mut facts = Facts::plain(&join.schema, false);
 
         let ends = keys[0].iter().zip(&keys[1]).find(|(a, b)| {
             matches!(left.role_of(a), Role::WindowEnd { .. }) && left.role_of(a) == right.role_of(b)
@@ -201,6 +197,16 @@ impl Lowering<'_> {
             [packers[0].key_codec.types(), packers[0].codec.types(), packers[1].codec.types()]
                 .map(<[_]>::to_vec);
 
+        let is_sievable =
+            matches!(kind, Inner | LeftSemi) && inside.is_none() && !keys[0].is_empty();
+        let shared = left
+            .rows
+            .zip(right.rows)
+            .filter(|_| is_sievable)
+            .and_then(|it| side_to_share(it.into()));
+        if let Some(side) = shared {
+            inputs = sieved(inputs, side, [&packers[0].keys, &packers[1].keys]);
+        }
         let nulls_match = join.null_equality == NullEquality::NullEqualsNull;
         let mut rows =
             inputs.into_iter().zip(packers).enumerate().map(|(side, (input, packer))| {
@@ -217,53 +223,56 @@ impl Lowering<'_> {
             });
         let (key_names, details) =
             (shown(&keys[0]), format!("on=[{}] = [{}]", shown(&keys[0]), shown(&keys[1])));
-        let tuples =
-            match (rows.next(), rows.next()) {
-                (Some(Stream::Batch(left)), Some(Stream::Batch(right))) => Stream::Batch(
-                    batch_join([left, right], &spec, &keys, format!("{kind}Join({details})")),
-                ),
-                (Some(Stream::Streaming(left)), Some(Stream::Streaming(right))) => {
-                    let (left, right, spec) = (
-                        left.key_by_ref(|it| &it.key),
-                        right.key_by_ref(|it| &it.key),
-                        Arc::clone(&spec),
-                    );
-                    let (name, tuples) = match method {
-                        Method::Regular => (
-                            "Join",
-                            left.connect(right).keyed_process(move |states| StreamJoin {
-                                spec: Arc::clone(&spec),
-                                sides: states.value("rows"),
+        let tuples = match (rows.next(), rows.next()) {
+            (Some(Stream::Batch(left)), Some(Stream::Batch(right))) => Stream::Batch(batch_join(
+                [left, right],
+                &spec,
+                &keys,
+                shared,
+                format!("{kind}Join({details})"),
+            )),
+            (Some(Stream::Streaming(left)), Some(Stream::Streaming(right))) => {
+                let (left, right, spec) = (
+                    left.key_by_ref(|it| &it.key),
+                    right.key_by_ref(|it| &it.key),
+                    Arc::clone(&spec),
+                );
+                let (name, tuples) = match method {
+                    Method::Regular => (
+                        "Join",
+                        left.connect(right).keyed_process(move |states| StreamJoin {
+                            spec: Arc::clone(&spec),
+                            sides: states.value("rows"),
+                        }),
+                    ),
+                    Method::Windowed => {
+                        let windows = left.connect(right).window(by_timestamp());
+                        (
+                            "WindowJoin",
+                            windows.try_co_group(move |all, out| {
+                                spec.of_groups(
+                                    all.value.0.into_iter(),
+                                    all.value.1.into_iter(),
+                                    out,
+                                )
                             }),
-                        ),
-                        Method::Windowed => {
-                            let windows = left.connect(right).window(by_timestamp());
-                            (
-                                "WindowJoin",
-                                windows.try_co_group(move |all, out| {
-                                    spec.of_groups(
-                                        all.value.0.into_iter(),
-                                        all.value.1.into_iter(),
-                                        out,
-                                    )
-                                }),
-                            )
-                        }
-                        Method::Interval(bounds) => (
-                            "IntervalJoin",
-                            left.interval_join(right, bounds)
-                                .try_filter_map(move |a, b| Ok::<_, BoxError>(spec.of_match(a, b))),
-                        ),
-                    };
-                    self.stateful(
-                        tuples,
-                        (&format!("{kind}{name}"), details),
-                        &key_names,
-                        &layout.each_ref().map(Vec::as_slice),
-                    )
-                }
-                _ => unreachable!("a job has one mode"),
-            };
+                        )
+                    }
+                    Method::Interval(bounds) => (
+                        "IntervalJoin",
+                        left.interval_join(right, bounds)
+                            .try_filter_map(move |a, b| Ok::<_, BoxError>(spec.of_match(a, b))),
+                    ),
+                };
+                self.stateful(
+                    tuples,
+                    (&format!("{kind}{name}"), details),
+                    &key_names,
+                    &layout.each_ref().map(Vec::as_slice),
+                )
+            }
+            _ => unreachable!("a job has one mode"),
+        };
         let joined = tuples.gather(
             Arc::new(if has_pairs { pair_codec()? } else { Codec::new(left.types())? }),
             None,
@@ -273,10 +282,35 @@ impl Lowering<'_> {
     }
 }
 
+/// If one side is shared, the other is read only after it, and can be sifted. The optimizer does not know of that gain.
+fn side_to_share(rows: [u64; 2]) -> Option<usize> {
+    /// One thread builds the table.
+    const MOST_ROWS: u64 = 1 << 20;
+    (0..2).find(|&side| rows[side] <= MOST_ROWS.min(rows[1 - side] / 2))
+}
+
+fn sieved(inputs: [Relation; 2], shared: usize, keys: [&Vec<Formula>; 2]) -> [Relation; 2] {
+    let (sieve, mut sides) = (Arc::new(Sieve::new(inputs[shared].facts.rows.unwrap_or(0))), 0..);
+    inputs.map(|input| {
+        let (side, sieve) = (sides.next().unwrap_or_default(), Arc::clone(&sieve));
+        let keys = keys[side].clone();
+        let stream = match side == shared {
+            true => input
+                .stream
+                .by_function("Fill Sieve", move || FillSieve(Arc::clone(&sieve), keys.clone())),
+            false => {
+                input.stream.by_batch("Sieve", move |it, out| out.emit(sieve.sift(&keys, it)?))
+            }
+        };
+        Relation { stream, ..input }
+    })
+}
+
 fn batch_join(
     [left, right]: [DataSet<KeyedRow>; 2],
     spec: &Arc<JoinSpec>,
     keys: &[Vec<Expr>; 2],
+    shared: Option<usize>,
     name: String,
 ) -> DataSet<Tuple> {
     let [left_key, right_key] =
@@ -303,7 +337,10 @@ fn batch_join(
     let right = if spec.emits_pairs() { right } else { right.key_by_named(&right_key).distinct() };
     let (left, right) = (left.key_by_named(&left_key), right.key_by_named(&right_key));
     match kind {
-        Inner | LeftSemi => left.join(right, move |a, b| pair(&spec, Some(a), Some(b))),
+        Inner | LeftSemi => shared
+            .map(|side| [Hint::BroadcastFirst, Hint::BroadcastSecond][side])
+            .into_iter()
+            .fold(left.join(right, move |a, b| pair(&spec, Some(a), Some(b))), DataSet::hint),
         Right => left.right_outer_join(right, move |a, b| pair(&spec, a, Some(b))),
         Full => left.full_outer_join(right, move |a, b| pair(&spec, a, b)),
         LeftAnti => {

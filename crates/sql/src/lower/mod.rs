@@ -22,7 +22,7 @@ pub(crate) use stream::{Env, Stream, both, each, each_env};
 use crate::error::{Result, unsupported};
 use crate::functions::{Arg, convert};
 use crate::operators::{Formula, codec_of, evaluate_all};
-use crate::planning::{Extend, unique_name};
+use crate::planning::{Estimates, Extend, unique_name};
 use crate::rows::{Changes, Codec, Gather, Key, KeyedRow, Packed, Source, Tuple};
 use crate::settings::Settings;
 use crate::values::{MILLIS, type_name};
@@ -60,12 +60,12 @@ pub(crate) struct Facts {
 }
 
 impl Facts {
-    fn plain(schema: &DFSchemaRef, updates: bool, rows: Option<u64>) -> Self {
+    fn plain(schema: &DFSchemaRef, updates: bool) -> Self {
         Self {
             schema: Arc::clone(schema),
             roles: vec![Role::Plain; schema.fields().len()],
             updates,
-            rows,
+            rows: None,
             order: Vec::new(),
         }
     }
@@ -141,11 +141,19 @@ pub(crate) struct Lowering<'a> {
     sliced: Option<*const Extend>,
     /// How many joins are above the plan that is being lowered.
     joins_above: usize,
+    estimates: Estimates,
 }
 
 impl<'a> Lowering<'a> {
     pub(crate) fn new(env: &'a Env, settings: &'a Settings) -> Self {
-        Self { env, settings, uids: HashSet::new(), sliced: None, joins_above: 0 }
+        Self {
+            env,
+            settings,
+            uids: HashSet::new(),
+            sliced: None,
+            joins_above: 0,
+            estimates: Estimates::default(),
+        }
     }
 
     pub(crate) fn lower(&mut self, plan: &LogicalPlan) -> Result<Relation> {
@@ -187,6 +195,8 @@ impl<'a> Lowering<'a> {
             }
         };
         relation.facts.schema = Arc::clone(plan.schema());
+        relation.facts.rows =
+            self.env.is_batch().then(|| self.estimates.of(plan)).flatten().map(|it| it.rows as u64);
         Ok(relation)
     }
 
@@ -203,11 +213,7 @@ impl<'a> Lowering<'a> {
                 .zip(&b.facts.roles)
                 .map(|(a, b)| if a == b { *a } else { Role::Plain })
                 .collect();
-            let facts = Facts::plain(
-                &union.schema,
-                a.facts.updates || b.facts.updates,
-                a.facts.rows.zip(b.facts.rows).map(|it| it.0.saturating_add(it.1)),
-            );
+            let facts = Facts::plain(&union.schema, a.facts.updates || b.facts.updates);
             Relation { stream: a.stream.union(b.stream), facts: Facts { roles, ..facts } }
         });
         // Settings need an operator, which a union is not.
@@ -270,10 +276,7 @@ impl Relation {
                     .map_or(Ok(()), |it| out.emit(it))
             },
         );
-        Ok(Self {
-            stream,
-            facts: Facts { rows: self.facts.rows.map(|it| it.div_ceil(3)), ..self.facts },
-        })
+        Ok(Self { stream, ..self })
     }
 }
 
@@ -307,9 +310,7 @@ impl Packer {
         mut make: impl FnMut(usize, KeyedRow, bool) -> Option<T>,
     ) -> Result<()> {
         let keys = evaluate_all(&self.keys, &changes.batch)?;
-        let nulls = keys.iter().fold(None, |all, it| {
-            arrow::buffer::NullBuffer::union(all.as_ref(), it.logical_nulls().as_ref())
-        });
+        let nulls = crate::values::any_null(&keys);
         let (keys, rows) = (
             self.key_codec.pack(&keys)?,
             self.codec.pack(&changes.batch.columns()[..self.codec.types().len()])?,

@@ -225,11 +225,8 @@ impl Lowering<'_> {
             && matches!(time, Some((Role::EventTime { .. } | Role::ProcessingTime, false)));
         let is_by_arrival =
             order.is_empty() || order.len() == 1 && time == Some((Role::ProcessingTime, true));
-        let mut facts = Facts::plain(
-            numbered.map_or(&old.schema, |it| it.0),
-            old.updates || !is_by_arrival,
-            None,
-        );
+        let mut facts =
+            Facts::plain(numbered.map_or(&old.schema, |it| it.0), old.updates || !is_by_arrival);
         if !facts.updates {
             facts.roles[..old.roles.len()].copy_from_slice(&old.roles);
         }
@@ -250,7 +247,7 @@ impl Lowering<'_> {
         let kept = if keys.is_empty()
             && !old.updates
             && !prefers_newer
-            && self.settings.combines_updates()
+            && self.settings.mini_batch().is_some()
         {
             places.end
         } else {
@@ -288,11 +285,8 @@ impl Lowering<'_> {
 
 impl Relation {
     fn places(self, places: Range<usize>) -> Self {
-        let (rows, name) = (
-            self.facts.rows.map(|it| it.min(places.len() as u64)),
-            format!("Limit(places=[{places:?}])"),
-        );
+        let name = format!("Limit(places=[{places:?}])");
         let stream = super::each!(self.stream, it => it.process(move || Places(places.clone(), 0)).name(name).parallelism(1));
-        Self { stream, facts: Facts { rows, ..self.facts } }
+        Self { stream, ..self }
     }
 }

@@ -16,7 +16,9 @@ use super::windows::by_timestamp;
 use super::{Facts, Lowering, PACK, Relation, Role, Stream, shown};
 use crate::error::{Result, invalid, unsupported};
 use crate::functions::Arg;
-use crate::operators::{Bound, Call, Formula, FramedRow, OverFunction, Partition, StreamOver};
+use crate::operators::{
+    Bound, Call, Formula, FramedRow, Membership, OverFunction, Partition, StreamOver,
+};
 use crate::rows::Source;
 use crate::values::{integers, nanos_in};
 
@@ -189,7 +191,8 @@ impl Lowering<'_> {
     ) -> Result<Relation> {
         let (old, (functions, names, separators)): (_, (Vec<_>, Vec<_>, Vec<_>)) =
             (&input.facts, planned.into_iter().multiunzip());
-        let (mut facts, window) = (Facts::plain(schema, false, old.rows), old.window_among(keys)?);
+        let (mut facts, window) =
+            (Facts { rows: old.rows, ..Facts::plain(schema, false) }, old.window_among(keys)?);
         let is_windowed = window.is_some();
         let time = match order.first().filter(|it| it.asc).map(|it| (it, old.role_of(&it.expr))) {
             _ if self.env.is_batch() || is_windowed => window,
@@ -235,7 +238,7 @@ impl Lowering<'_> {
             Arc::clone(&functions),
         );
         let rows = input.stream.by_batch(PACK, move |changes, out| {
-            let own_groups = Vec::from_iter(0..changes.len() as u32);
+            let own_groups = Membership::each_alone(changes.len());
             let totals_of = |call: &Call| {
                 let mut totals = vec![call.empty(); changes.len()];
                 call.accumulate(&changes, &mut totals, &own_groups).map(|()| totals.into_iter())

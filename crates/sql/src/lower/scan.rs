@@ -1,6 +1,5 @@
 //! Tables and `VALUES`.
 
-use std::any::Any;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
@@ -21,9 +20,7 @@ use crate::values::integers;
 
 impl Lowering<'_> {
     pub(super) fn scan(&mut self, scan: &TableScan) -> Result<Relation> {
-        let table: &Table = (&*scan.source as &dyn Any)
-            .downcast_ref()
-            .expect("the catalog has only its own tables");
+        let table = Table::of(scan);
         let wanted = scan.projection.clone().unwrap_or_else(|| (0..table.columns.len()).collect());
         let value = |index: usize| {
             table.columns[index].computed.clone().unwrap_or_else(|| {
@@ -42,9 +39,8 @@ impl Lowering<'_> {
                 .any(|it| it.column_refs().iter().any(|it| it.name == *name))
         };
         let needed = Vec::from_iter(stored.fields().iter().positions(|it| is_used(it.name())));
-        let (stream, rows) = table.read(self.env, &needed)?;
-        let facts =
-            Facts::plain(&Arc::new(DFSchema::try_from(stored.project(&needed)?)?), false, rows);
+        let stream = table.read(self.env, &needed)?;
+        let facts = Facts::plain(&Arc::new(DFSchema::try_from(stored.project(&needed)?)?), false);
         let stream = match (stream, watermark, &table.connector) {
             (stream, _, Connector::Stream(_)) => stream,
             (Stream::Streaming(rows), Some((index, watermark)), _) => {
@@ -113,6 +109,6 @@ impl Lowering<'_> {
             kinds: Vec::new(),
         };
         let stream = each_env!(self.env, env => env.from_elements((all.len() > 0).then_some(all)).name("Values"));
-        Ok(Relation { stream, facts: Facts::plain(schema, false, Some(rows.len() as u64)) })
+        Ok(Relation { stream, facts: Facts::plain(schema, false) })
     }
 }

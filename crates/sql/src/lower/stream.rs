@@ -9,7 +9,7 @@ use nutkin::{
 };
 
 use crate::error::Result;
-use crate::operators::{ByBatch, Emitter};
+use crate::operators::{BatchFunction, ByBatch, Emitter, Stateless};
 use crate::rows::Changes;
 
 pub(crate) enum Env {
@@ -117,6 +117,15 @@ impl Stream<Changes> {
         function: impl Fn(Changes, &mut Emitter<T>) -> Result<()> + Send + Sync + 'static,
     ) -> Stream<T> {
         let function = Arc::new(function);
-        each!(self, it => it.add_operator(name, move || ByBatch(Arc::clone(&function), PhantomData)))
+        self.by_function(name, move || Stateless(Arc::clone(&function), PhantomData))
+    }
+
+    /// Like `by_batch`, with a function of its own in each subtask.
+    pub(crate) fn by_function<F: BatchFunction>(
+        self,
+        name: &str,
+        make: impl Fn() -> F + Send + Sync + 'static,
+    ) -> Stream<F::Out> {
+        each!(self, it => it.add_operator(name, move || ByBatch(make())))
     }
 }

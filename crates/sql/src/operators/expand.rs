@@ -49,18 +49,36 @@ pub(crate) fn assign_windows(
         }
         Window::Session { .. } => unreachable!("sessions need state"),
     };
-    let copies = times.iter().enumerate().filter_map(|(row, time)| Some((row, series(time?))));
-    let copies = copies.flat_map(|(row, (first, step, count))| {
-        (0..count).map(move |nth| (row, [first[0] + nth * step[0], first[1] + nth * step[1]]))
-    });
-    expand(job, copies, |windows| {
+    let columns = |windows: Vec<[i64; 2]>| {
         let column = |side: usize, shift: i64| {
             Arc::new(TimestampMillisecondArray::from_iter_values(
                 windows.iter().map(|it| it[side] + shift),
             )) as _
         };
         Ok(vec![column(0, 0), column(1, 0), column(1, -1)])
-    })
+    };
+    if times.null_count() == 0 && matches!(window, Window::Hop { size, slide, .. } if size == slide)
+    {
+        // A row is likely to be in the window of the one before it, which spares a division.
+        let mut last = [0, 0];
+        let windows = times.values().iter().map(|time| {
+            if !(last[0]..last[1]).contains(time) {
+                last = series(*time).0;
+            }
+            last
+        });
+        let (changes, schema, out) = job;
+        return out.emit(changes.extended(
+            schema,
+            (0..times.len() as u32).collect(),
+            columns(windows.collect())?,
+        )?);
+    }
+    let copies = times.iter().enumerate().filter_map(|(row, time)| Some((row, series(time?))));
+    let copies = copies.flat_map(|(row, (first, step, count))| {
+        (0..count).map(move |nth| (row, [first[0] + nth * step[0], first[1] + nth * step[1]]))
+    });
+    expand(job, copies, columns)
 }
 
 pub(crate) fn unnest(

@@ -2,14 +2,16 @@
 
 use std::sync::Arc;
 
+use arrow::array::{Array, BooleanArray};
 use arrow::datatypes::SchemaRef;
 use datafusion_common::JoinType::{self, *};
 use indexmap::IndexMap;
 use nutkin::{BoxError, Collector, Either, KeyContext, KeyedProcessFunction, ValueState};
+use serde::{Deserialize, Serialize, Serializer};
 
 use super::Formula;
 use crate::error::{Result, failure};
-use crate::rows::{Cell, Changes, Codec, Key, KeyedRow, Packed, RowKind, Tuple};
+use crate::rows::{Bag, Cell, Changes, Codec, Key, KeyedRow, Packed, RowKind, Tally, Tuple};
 
 /// Sides are 0 for the left and 1 for the right. A semi, anti or mark join emits the left.
 pub(crate) struct JoinSpec {
@@ -36,13 +38,13 @@ impl JoinSpec {
 
     /// What it emits for a row apart from its pairs.
     #[inline]
-    fn alone(&self, kind: RowKind, side: usize, row: &Packed, is_matched: bool) -> Option<Tuple> {
+    fn alone(&self, kind: RowKind, side: usize, row: &[u8], is_matched: bool) -> Option<Tuple> {
         match (self.kind, side) {
             (LeftMark, 0) => {
-                Some(Tuple::new(kind, row.clone()).with([Cell::Exact(is_matched.into())]))
+                Some(Tuple::new(kind, Packed::new(row)).with_one(Cell::Exact(is_matched.into())))
             }
             (LeftSemi | LeftAnti, 0) => {
-                (is_matched == (self.kind == LeftSemi)).then(|| Tuple::new(kind, row.clone()))
+                (is_matched == (self.kind == LeftSemi)).then(|| Tuple::new(kind, Packed::new(row)))
             }
             _ => (!is_matched && self.keeps_unmatched(side))
                 .then(|| Tuple::new(kind, Self::pair(side, row, &self.nulls[1 - side]))),
@@ -65,52 +67,50 @@ impl JoinSpec {
         }
     }
 
-    /// Which of `others` a row of `side` pairs with, or `None` for all.
-    fn partners<'a>(
-        &self,
-        side: usize,
-        row: &[u8],
-        others: impl Iterator<Item = &'a Packed>,
-    ) -> Result<Option<Vec<bool>>> {
+    /// Which of `pairs` meet the condition, or `None` for all.
+    fn test(&self, pairs: impl Iterator<Item = Packed>) -> Result<Option<BooleanArray>> {
         let Some((condition, codec, schema)) = &self.condition else { return Ok(None) };
-        let pairs = Vec::from_iter(others.map(|other| Self::pair(side, row, other)));
+        let pairs = Vec::from_iter(pairs);
         if pairs.is_empty() {
             return Ok(None);
         }
-        let pairs = Changes::new(
-            schema,
-            codec.unpack(pairs.iter().map(|it| &**it))?,
-            pairs.len(),
-            Vec::new(),
-        )?;
-        Ok(Some(condition.test(&pairs.batch)?.iter().map(|it| it == Some(true)).collect()))
+        let columns = codec.unpack(pairs.iter().map(|it| &**it))?;
+        condition.test(&Changes::new(schema, columns, pairs.len(), Vec::new())?.batch).map(Some)
     }
 
     /// Joins all the rows of one key.
     pub(crate) fn of_groups(
         &self,
-        left: impl Iterator<Item = KeyedRow>,
+        mut left: impl Iterator<Item = KeyedRow>,
         right: impl Iterator<Item = KeyedRow>,
         out: &mut Collector<Tuple>,
     ) -> Result<(), BoxError> {
         let mut right = Vec::from_iter(right.map(|it| (it.columns, false)));
-        for KeyedRow { columns: row, .. } in left {
-            let (partners, mut is_matched) =
-                (self.partners(0, &row, right.iter().map(|it| &it.0)).map_err(failure)?, false);
-            for (_, (other, has_partner)) in right
-                .iter_mut()
-                .enumerate()
-                .filter(|it| partners.as_ref().is_none_or(|all| all[it.0]))
-            {
-                (is_matched, *has_partner) = (true, true);
-                if !self.emits_pairs() {
-                    break;
-                }
-                out.collect(Tuple::new(RowKind::Insert, Self::pair(0, &row, other)));
+        // A condition is tested for a batch of pairs at a time.
+        let (width, mut rows) = (right.len().max(1), Vec::new());
+        loop {
+            rows.extend(left.by_ref().take(Changes::ROWS.div_ceil(width)).map(|it| it.columns));
+            if rows.is_empty() {
+                break;
             }
-            self.alone(RowKind::Insert, 0, &row, is_matched)
-                .into_iter()
-                .for_each(|it| out.collect(it));
+            let pairs =
+                rows.iter().flat_map(|row| right.iter().map(|it| Self::pair(0, row, &it.0)));
+            let results = self.test(pairs).map_err(failure)?;
+            for (row, first) in rows.drain(..).zip((0..).step_by(width)) {
+                let mut is_matched = false;
+                for ((other, has_partner), _) in
+                    right.iter_mut().zip(first..).filter(|it| passes(&results, it.1))
+                {
+                    (is_matched, *has_partner) = (true, true);
+                    if !self.emits_pairs() {
+                        break;
+                    }
+                    out.collect(Tuple::new(RowKind::Insert, Self::pair(0, &row, other)));
+                }
+                self.alone(RowKind::Insert, 0, &row, is_matched)
+                    .into_iter()
+                    .for_each(|it| out.collect(it));
+            }
         }
         right
             .iter()
@@ -120,8 +120,28 @@ impl JoinSpec {
     }
 }
 
-/// The rows of one key and side, each with how often it is there, and how many different partners it has.
-type Side = IndexMap<Packed, (i64, i64), ahash::RandomState>;
+#[inline]
+fn passes(results: &Option<BooleanArray>, pair: usize) -> bool {
+    results.as_ref().is_none_or(|it| it.is_valid(pair) && it.value(pair))
+}
+
+/// The rows of one key and side. Each is stored with its count and its partners.
+#[derive(Default, Deserialize)]
+#[serde(from = "IndexMap<Packed, (i64, i64)>")]
+pub(crate) struct Side(Bag);
+
+impl From<IndexMap<Packed, (i64, i64)>> for Side {
+    fn from(rows: IndexMap<Packed, (i64, i64)>) -> Self {
+        let tally = |(count, partners)| Tally { count, partners: partners as u32 };
+        Self(rows.into_iter().map(|(row, stored)| (row, tally(stored))).collect())
+    }
+}
+
+impl Serialize for Side {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.0.serialize_with(serializer, |it| (it.count, i64::from(it.partners)))
+    }
+}
 
 pub(crate) struct StreamJoin {
     pub(crate) spec: Arc<JoinSpec>,
@@ -138,9 +158,11 @@ impl KeyedProcessFunction<Key, Either<KeyedRow, KeyedRow>> for StreamJoin {
         out: &mut Collector<Tuple>,
     ) -> Result<(), BoxError> {
         let (spec, side) = (&*self.spec, usize::from(record.is_right()));
-        let is_empty = self.sides.update(|sides| {
-            change(spec, sides, side, record.into_inner(), out)
-                .map(|()| sides.iter().all(Side::is_empty))
+        let is_empty = self.sides.update(|[Side(left), Side(right)]| {
+            let (row, (own, others)) =
+                (record.into_inner(), if side == 0 { (left, right) } else { (right, left) });
+            own.update(&row.columns, |tally| change(spec, (side, &row, tally), others, out))
+                .map(|()| own.is_empty() && others.is_empty())
         });
         if is_empty.map_err(failure)? {
             self.sides.clear();
@@ -149,17 +171,16 @@ impl KeyedProcessFunction<Key, Either<KeyedRow, KeyedRow>> for StreamJoin {
     }
 }
 
+/// Counts `row` in or out, and emits what that changes.
+#[inline]
 fn change(
     spec: &JoinSpec,
-    [left, right]: &mut [Side; 2],
-    side: usize,
-    row: KeyedRow,
+    (side, row, tally): (usize, &KeyedRow, &mut Tally),
+    others: &mut Bag,
     out: &mut Collector<Tuple>,
 ) -> Result<()> {
-    let ((own, others), sign, columns) =
-        (if side == 0 { (left, right) } else { (right, left) }, row.kind.sign(), row.columns);
-    let (before, mut matches) = own.get(&columns).copied().unwrap_or_default();
-    if before + sign < 0 {
+    let (sign, columns) = (row.kind.sign(), &*row.columns);
+    if tally.count + sign < 0 {
         return Ok(());
     }
     // An update's two halves may pair differently, unless nothing depends on partners.
@@ -168,31 +189,38 @@ fn change(
     } else {
         [RowKind::Delete, RowKind::Insert][usize::from(sign > 0)]
     };
-    let comes_or_goes = before == 0 || before + sign == 0;
+    let comes_or_goes = tally.count == 0 || tally.count + sign == 0;
+    tally.count += sign;
     if comes_or_goes || spec.emits_pairs() {
-        let partners = spec.partners(side, &columns, others.keys())?;
-        matches = 0;
-        for (_, (other, (count, its_matches))) in
-            others.iter_mut().enumerate().filter(|it| partners.as_ref().is_none_or(|all| all[it.0]))
-        {
-            let was_matched = *its_matches > 0;
-            (matches, *its_matches) =
-                (matches + 1, *its_matches + if comes_or_goes { sign } else { 0 });
-            let flips = was_matched != (*its_matches > 0);
-            let results = [
-                spec.alone(RowKind::Delete, 1 - side, other, was_matched).filter(|_| flips),
-                spec.emits_pairs().then(|| Tuple::new(kind, JoinSpec::pair(side, &columns, other))),
-                spec.alone(RowKind::Insert, 1 - side, other, !was_matched).filter(|_| flips),
-            ];
-            results.into_iter().flatten().for_each(|it| {
-                std::iter::repeat_n(it, *count as usize).for_each(|it| out.collect(it))
-            });
-        }
+        let results = spec.test(others.iter().map(|it| JoinSpec::pair(side, columns, it.0)))?;
+        let mut pairs = 0..;
+        tally.partners = 0;
+        others.visit(|other, count, its_partners| {
+            if !pairs.next().is_some_and(|it| passes(&results, it)) {
+                return;
+            }
+            let was_matched = *its_partners > 0;
+            tally.partners += 1;
+            *its_partners =
+                its_partners.wrapping_add_signed(if comes_or_goes { sign as i32 } else { 0 });
+            let flips = spec.kind != Inner && was_matched != (*its_partners > 0);
+            for _ in 0..count {
+                if flips
+                    && let Some(old) = spec.alone(RowKind::Delete, 1 - side, other, was_matched)
+                {
+                    out.collect(old);
+                }
+                if spec.emits_pairs() {
+                    out.collect(Tuple::new(kind, JoinSpec::pair(side, columns, other)));
+                }
+                if flips
+                    && let Some(new) = spec.alone(RowKind::Insert, 1 - side, other, !was_matched)
+                {
+                    out.collect(new);
+                }
+            }
+        });
     }
-    spec.alone(kind, side, &columns, matches > 0).into_iter().for_each(|it| out.collect(it));
-    match before + sign {
-        0 => _ = own.swap_remove(&columns),
-        count => _ = own.insert(columns, (count, matches)),
-    }
+    spec.alone(kind, side, columns, tally.partners > 0).into_iter().for_each(|it| out.collect(it));
     Ok(())
 }

@@ -1,37 +1,44 @@
 //! What SQL's operators do, as functions for nutkin's own: its keyed state, windows, joins and sorts.
 
 mod aggregate;
+mod by_batch;
 mod expand;
+mod groups;
 mod join;
+mod local;
 mod over;
 mod rank;
+mod sieve;
 mod total;
 
-use std::marker::PhantomData;
 use std::sync::Arc;
 
-pub(crate) use aggregate::{Aggregates, GroupAggregate, Grouping, Partial};
+pub(crate) use aggregate::{Aggregates, GroupAggregate, Partial};
 use arrow::array::{ArrayRef, AsArray, BooleanArray, RecordBatch};
 use arrow::datatypes::DataType;
+pub(crate) use by_batch::{BatchFunction, ByBatch, Emitter, Stateless};
 use datafusion_common::DFSchema;
 use datafusion_expr::Expr;
 use datafusion_physical_expr::{PhysicalExpr, create_physical_expr};
 pub(crate) use expand::{assign_windows, repeat, unnest};
+pub(crate) use groups::Membership;
 pub(crate) use join::{JoinSpec, StreamJoin};
-use nutkin::{Batch, Halt, Record};
-use nutkin_runtime::{Operator, Output};
+pub(crate) use local::{Grouping, Holding, KeySet, LocalAggregate};
 pub(crate) use over::{Bound, FramedRow, OverFunction, Partition, StreamOver};
 pub(crate) use rank::{RankSpec, SortedRow, TopN};
+pub(crate) use sieve::{FillSieve, Sieve};
 pub(crate) use total::{Aggregate, Call, Total};
 
-use crate::error::{Result, failure};
-use crate::rows::{Changes, Codec};
+use crate::error::Result;
+use crate::rows::Codec;
 
 /// An expression that is ready to run.
 #[derive(Clone)]
 pub(crate) struct Formula {
     expr: Arc<dyn PhysicalExpr>,
     pub(crate) data_type: DataType,
+    /// Whether it is a column or a constant, and so cannot fail.
+    is_plain: bool,
 }
 
 impl Formula {
@@ -44,8 +51,9 @@ impl Formula {
                 "a subquery that cannot be made a join by equalities",
             ));
         }
+        let is_plain = matches!(expr, Expr::Column(_) | Expr::Literal(..));
         let expr = create_physical_expr(expr, schema, &Default::default(), &Default::default())?;
-        Ok(Self { data_type: expr.data_type(schema.as_arrow())?, expr })
+        Ok(Self { data_type: expr.data_type(schema.as_arrow())?, expr, is_plain })
     }
 
     pub(crate) fn all<'a>(
@@ -70,44 +78,4 @@ pub(crate) fn evaluate_all(formulas: &[Formula], batch: &RecordBatch) -> Result<
 
 pub(crate) fn codec_of(formulas: &[Formula]) -> Result<Codec> {
     Codec::new(formulas.iter().map(|it| it.data_type.clone()))
-}
-
-/// Takes what a function makes of a batch.
-pub(crate) struct Emitter<'a, T> {
-    out: &'a mut Output<T>,
-    halt: Option<Halt>,
-}
-
-impl<T: Record> Emitter<'_, T> {
-    #[inline]
-    pub(crate) fn emit(&mut self, record: T) -> Result<()> {
-        self.out.emit(record).map_err(|halt| {
-            self.halt = Some(halt);
-            crate::error::invalid("the job has stopped")
-        })
-    }
-
-    #[inline]
-    pub(crate) fn stamp(&mut self, time: i64) {
-        self.out.stamp(time);
-    }
-}
-
-/// Runs a function of batches.
-pub(crate) struct ByBatch<F, T>(pub(crate) Arc<F>, pub(crate) PhantomData<fn() -> T>);
-
-impl<T: Record, F: Fn(Changes, &mut Emitter<T>) -> Result<()> + 'static> Operator<Changes>
-    for ByBatch<F, T>
-{
-    type Out = T;
-
-    fn process(&mut self, batch: &mut Batch<Changes>, out: &mut Output<T>) -> Result<(), Halt> {
-        for changes in batch.take_all().filter(|it| it.len() > 0) {
-            out.context().counter(crate::ROWS_IN).add(changes.len() as u64);
-            let mut emitter = Emitter { out, halt: None };
-            self.0(changes, &mut emitter)
-                .map_err(|error| emitter.halt.unwrap_or_else(|| failure(error).into()))?;
-        }
-        Ok(())
-    }
 }

@@ -88,6 +88,8 @@ impl RankSpec {
         };
         let (place, top) = (ranking.top.partition_point(goes_before), &mut ranking.top);
         let last = if place < self.places.end {
+            // A `Vec` would start with room for four, where deduplication needs two.
+            top.reserve_exact(2usize.saturating_sub(top.len()));
             top.insert(place, entry);
             self.report(place, |at| top.get(at + 1), |at| top.get(at), top.len(), false, out);
             (top.len() > self.places.end).then(|| top.pop()).flatten()
@@ -137,7 +139,9 @@ impl RankSpec {
                 .filter(|_| old.map(|it| &it.1) != new.map(|it| &it.1))
             {
                 entry.inspect(|it| {
-                    out.collect(Tuple::new(kind, it.1.clone()).with([Cell::Exact(at as i128 + 1)]))
+                    out.collect(
+                        Tuple::new(kind, it.1.clone()).with_one(Cell::Exact(at as i128 + 1)),
+                    )
                 });
             }
         };

@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch};
+use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::{DataType, Decimal128Type, Float64Type, i256};
 use serde::{Deserialize, Serialize};
 
-use super::Formula;
+use super::{Formula, Membership};
 use crate::error::{Result, invalid};
-use crate::rows::{Cell, Changes, Codec, Key};
+use crate::rows::{Bag, Cell, Changes, Codec, Key};
 use crate::values::{divide_rounding, integers};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -52,7 +53,7 @@ pub(crate) enum Total {
     Bag(BTreeMap<Key, i64>),
     List(VecDeque<(Key, i64)>),
     /// A bag, and the total of the values that it has.
-    Distinct(Box<(BTreeMap<Key, i64>, Total)>),
+    Distinct(Box<(Bag, Total)>),
 }
 
 impl Call {
@@ -83,72 +84,108 @@ impl Call {
             Min | Max | Single => return Total::Bag(BTreeMap::new()),
             First | Last | List => Total::List(VecDeque::new()),
         };
-        if self.is_distinct { Total::Distinct(Box::new((BTreeMap::new(), plain))) } else { plain }
+        if self.is_distinct { Total::Distinct(Box::new((Bag::default(), plain))) } else { plain }
     }
 
-    /// Adds each row to the total that `group_of` gives for it.
+    /// Adds each row to the total of its group.
     pub(crate) fn accumulate(
         &self,
         changes: &Changes,
         totals: &mut [Total],
-        group_of: &[u32],
+        Membership { groups: group_of, members }: &Membership,
     ) -> Result<()> {
         let (arguments, is_counted) = self.arguments_of(&changes.batch)?;
-        let rows =
-            || (0..changes.len()).filter(|&row| is_counted.as_ref().is_none_or(|it| it.value(row)));
+        if let (Some(members), None, [], false) =
+            (members, &is_counted, &changes.kinds[..], self.is_distinct)
+            && let Some(sums) = self.exact_sums(&arguments[0], members)?
+        {
+            let parts =
+                members.iter().zip(sums).map(|(rows, sum)| Total::Exact(rows.len() as i64, sum));
+            return totals
+                .iter_mut()
+                .zip(parts)
+                .try_for_each(|(total, part)| self.merge(total, &part, 1));
+        }
         macro_rules! each {
-            (|$total:pat_param, $row:ident, $sign:ident| $add:expr) => {
-                for $row in rows() {
-                    let ($total, $sign) =
-                        (&mut totals[group_of[$row] as usize], changes.kind($row).sign());
-                    $add;
+            (|$total:pat_param, $row:pat_param, $sign:ident| $add:expr) => {
+                match &is_counted {
+                    // Most batches get the loop that asks nothing of a row.
+                    None if changes.kinds.is_empty() => {
+                        for ($row, &group) in group_of.iter().enumerate() {
+                            let ($total, $sign) = (&mut totals[group as usize], 1);
+                            $add;
+                        }
+                    }
+                    counted => {
+                        let all = || BooleanBuffer::new_set(changes.len());
+                        for row in counted.clone().unwrap_or_else(all).set_indices() {
+                            let ($total, $row, $sign) = (
+                                &mut totals[group_of[row] as usize],
+                                row,
+                                changes.kind(row).sign(),
+                            );
+                            $add;
+                        }
+                    }
                 }
             };
         }
         let value = &arguments[0];
         if self.function == Aggregate::Count && !self.is_distinct {
-            each!(|total, row, sign| total.add_exact(0, sign)?);
+            each!(|total, _, sign| total.add_exact(0, sign)?);
         } else if !self.is_numeric() {
             let packed = self.codec.pack(&arguments)?;
             each!(|total, row, sign| self.add_packed(total, packed.get(row), sign)?);
         } else if !self.is_exact() {
             let floats = crate::functions::convert(value, &DataType::Float64, false)?;
-            let floats = floats.as_primitive::<Float64Type>().values();
+            let floats = &floats.as_primitive::<Float64Type>().values()[..];
             each!(|total, row, sign| self.add_float(total, floats[row], sign)?);
         } else if let Some(decimals) = value.as_primitive_opt::<Decimal128Type>() {
-            each!(|total, row, sign| self.add_number(total, decimals.values()[row], sign)?);
+            let decimals = &decimals.values()[..];
+            each!(|total, row, sign| self.add_number(total, decimals[row], sign)?);
         } else {
             let integers = integers(value)?;
-            each!(|total, row, sign| self.add_number(
-                total,
-                integers.values()[row].into(),
-                sign
-            )?);
+            let integers = &integers.values()[..];
+            each!(|total, row, sign| self.add_number(total, integers[row].into(), sign)?);
         }
         Ok(())
     }
 
+    /// The sum of each group's values, if that and their number are its total.
+    fn exact_sums(&self, values: &ArrayRef, members: &[Vec<u32>]) -> Result<Option<Vec<i128>>> {
+        fn sums<N: Copy + Into<i128>>(values: &[N], members: &[Vec<u32>]) -> Option<Vec<i128>> {
+            let sum = |rows: &Vec<u32>| {
+                rows.iter()
+                    .try_fold(0i128, |sum, &row| sum.checked_add(values[row as usize].into()))
+            };
+            members.iter().map(sum).collect()
+        }
+        Ok(match values.as_primitive_opt::<Decimal128Type>() {
+            _ if self.function == Aggregate::Count => Some(vec![0; members.len()]),
+            _ if !self.is_numeric() || !self.is_exact() => None,
+            Some(decimals) => sums(decimals.values(), members),
+            None => sums(integers(values)?.values(), members),
+        })
+    }
+
     /// With the rows that count, unless all do. The others are not evaluated, as they may be why there is a filter.
-    fn arguments_of(
-        &self,
-        batch: &RecordBatch,
-    ) -> Result<(Vec<ArrayRef>, Option<arrow::buffer::BooleanBuffer>)> {
+    fn arguments_of(&self, batch: &RecordBatch) -> Result<(Vec<ArrayRef>, Option<BooleanBuffer>)> {
         let passes = self.filter.as_ref().map(|it| it.test(batch)).transpose()?;
         let passes = passes.map(|it| {
             it.nulls().map_or_else(|| it.values().clone(), |nulls| it.values() & nulls.inner())
         });
         let evaluate = |it: &Formula| match &passes {
-            Some(passes) => it
+            Some(passes) if !it.is_plain => it
                 .expr
                 .evaluate_selection(batch, &BooleanArray::new(passes.clone(), None))?
                 .into_array(batch.num_rows()),
-            None => it.evaluate(batch),
+            _ => it.evaluate(batch),
         };
         let arguments = self.arguments.iter().map(evaluate).collect::<Result<Vec<_>>>()?;
         let known = arguments
             .iter()
             .filter(|_| !self.keeps_nulls)
-            .filter_map(|it| it.logical_nulls())
+            .filter_map(|it| it.logical_nulls().filter(|it| it.null_count() > 0))
             .map(|it| it.into_inner());
         let is_counted = known.chain(passes).reduce(|all, it| &all & &it);
         Ok((arguments, is_counted))
@@ -156,10 +193,9 @@ impl Call {
 
     #[inline(always)]
     fn add_number(&self, total: &mut Total, value: i128, times: i64) -> Result<()> {
-        if self.is_distinct {
-            self.add_packed(total, &value.to_le_bytes(), times)
-        } else {
-            total.add_exact(value, times)
+        match total {
+            Total::Exact(..) => total.add_exact(value, times),
+            _ => self.add_packed(total, &value.to_le_bytes(), times),
         }
     }
 
@@ -185,7 +221,7 @@ impl Call {
                     *pick = Some(Key::new(value));
                 }
             }
-            Total::Bag(bag) => _ = count_in(bag, value, times),
+            Total::Bag(bag) => count_in(bag, value, times),
             Total::List(list) => match (times < 0)
                 .then(|| list.iter().position(|it| *it.0 == *value && it.1 > 0))
                 .flatten()
@@ -193,7 +229,10 @@ impl Call {
                 Some(position) => _ = list.remove(position),
                 None => list.push_back((Key::new(value), times)),
             },
-            Total::Distinct(both) => match (count_in(&mut both.0, value, times), &mut both.1) {
+            Total::Distinct(both) => match (
+                both.0.update(value, |it| change_of_presence(&mut it.count, times)),
+                &mut both.1,
+            ) {
                 (0, _) => {}
                 (change, inner @ Total::Exact(..)) => inner.add_exact(
                     value
@@ -242,7 +281,7 @@ impl Call {
                 bag.iter().try_for_each(|it| self.add_packed(total, it.0, sign * it.1))?
             }
             (total, Total::Distinct(both)) => {
-                both.0.iter().try_for_each(|it| self.add_packed(total, it.0, sign * it.1))?
+                both.0.iter().try_for_each(|it| self.add_packed(total, it.0, sign * it.1.count))?
             }
             _ => return Err(invalid("its stored state is of another query")),
         }
@@ -297,6 +336,14 @@ impl Call {
 }
 
 impl Total {
+    /// Looks up what merging `other` will begin with. Doing so for several totals in a row overlaps their cache misses.
+    #[inline]
+    pub(super) fn fetch_for(&self, other: &Self) {
+        if let (Self::Distinct(own), Self::Distinct(other)) = (self, other) {
+            other.0.iter().take(4).for_each(|(value, _)| own.0.fetch(value));
+        }
+    }
+
     #[inline(always)]
     fn add_exact(&mut self, value: i128, times: i64) -> Result<()> {
         let Self::Exact(count, sum) = self else { unreachable!("it is a total of numbers") };
@@ -312,13 +359,16 @@ fn overflow() -> datafusion_common::DataFusionError {
     invalid("a sum does not fit DECIMAL(38)")
 }
 
-/// Gives 1 if the value has come into the bag, and -1 if it has left.
-fn count_in(bag: &mut BTreeMap<Key, i64>, value: &[u8], times: i64) -> i64 {
+fn count_in(bag: &mut BTreeMap<Key, i64>, value: &[u8], times: i64) {
     use std::collections::btree_map::Entry;
-    let before = match bag.entry(Key::new(value)) {
-        Entry::Vacant(entry) => *entry.insert(times) - times,
-        Entry::Occupied(entry) if *entry.get() == -times => entry.remove(),
-        Entry::Occupied(mut entry) => entry.insert(entry.get() + times),
-    };
-    i64::from(before + times > 0) - i64::from(before > 0)
+    match bag.entry(Key::new(value)) {
+        Entry::Occupied(entry) if *entry.get() == -times => _ = entry.remove(),
+        entry => *entry.or_default() += times,
+    }
+}
+
+/// Adds to a value's count, and gives 1 if that has brought it into its bag, and -1 if it has left.
+fn change_of_presence(count: &mut i64, times: i64) -> i64 {
+    *count += times;
+    i64::from(*count > 0) - i64::from(*count - times > 0)
 }

@@ -15,9 +15,9 @@ use crate::error::{Result, invalid};
 use crate::values::{list_of, type_name};
 
 #[rustfmt::skip]
-pub(crate) const AGGREGATES: [&str; 18] = [
+pub(crate) const AGGREGATES: [&str; 19] = [
     "COUNT", "SUM", "AVG", "MIN", "MAX", "STDDEV", "STDDEV_POP", "STDDEV_SAMP", "VARIANCE", "VAR_POP", "VAR_SAMP",
-    "FIRST_VALUE", "LAST_VALUE", "LISTAGG", "ARRAY_AGG", "SINGLE_VALUE", "GROUPING", "GROUPING_ID",
+    "FIRST_VALUE", "LAST_VALUE", "LISTAGG", "ARRAY_AGG", "COLLECT", "SINGLE_VALUE", "GROUPING", "GROUPING_ID",
 ];
 
 pub(crate) const WINDOW_FUNCTIONS: [&str; 8] =

@@ -1,7 +1,9 @@
 //! From a parsed query to an optimised logical plan, by DataFusion.
 
 mod aggregates;
+mod estimates;
 mod extend;
+mod join_order;
 mod relations;
 mod rewrites;
 
@@ -22,6 +24,7 @@ use datafusion_optimizer::analyzer::type_coercion::TypeCoercionRewriter;
 use datafusion_optimizer::{Analyzer, Optimizer, OptimizerContext};
 use datafusion_sql::planner::{NullOrdering, ParserOptions, PlannerContext, SqlToRel};
 use datafusion_sql::sqlparser::ast;
+pub(crate) use estimates::Estimates;
 pub(crate) use extend::{Extend, Extension, Window};
 use itertools::Itertools;
 
@@ -101,15 +104,22 @@ pub(crate) fn analyze(plan: LogicalPlan) -> Result<LogicalPlan> {
 }
 
 /// Takes a plan that has been analysed.
-pub(crate) fn optimize(plan: LogicalPlan) -> Result<LogicalPlan> {
-    let rules =
-        Optimizer::new().rules.into_iter().filter(|it| !UNWANTED_RULES.contains(&it.name()));
+pub(crate) fn optimize(plan: LogicalPlan, is_batch: bool) -> Result<LogicalPlan> {
     let context = OptimizerContext::new_with_config_options(Arc::clone(&OPTIONS));
-    rewrites::after_optimizing(Optimizer::with_rules(rules.collect()).optimize(
-        plan,
-        &context,
-        |_, _| {},
-    )?)
+    let apply = |plan, is_wanted: fn(&str) -> bool| {
+        let rules = Optimizer::new().rules.into_iter().filter(|it| is_wanted(it.name()));
+        Optimizer::with_rules(rules.collect()).optimize(plan, &context, |_, _| {})
+    };
+    let mut plan = apply(plan, |it| !UNWANTED_RULES.contains(&it))?;
+    if is_batch {
+        plan = match join_order::reorder(plan)? {
+            it if it.transformed => {
+                apply(it.data, |it| ["push_down_filter", "optimize_projections"].contains(&it))?
+            }
+            it => it.data,
+        };
+    }
+    rewrites::after_optimizing(plan)
 }
 
 /// `name`, or as in Flink, that with the first number that makes it new.

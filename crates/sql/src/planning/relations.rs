@@ -1,4 +1,4 @@
-//! Plans window table functions, `UNNEST` and `VALUES`.
+//! Plans window table functions, `UNNEST`, `VALUES` and joins with `USING`.
 
 use std::sync::Arc;
 
@@ -13,10 +13,11 @@ use datafusion_sql::sqlparser::ast::{
 };
 use itertools::Itertools;
 
+use super::rewrites::merge_common_columns;
 use super::{Extend, Extension, Window};
 use crate::error::{Result, at, invalid, unknown, unsupported};
 use crate::functions::Arg;
-use crate::syntax::{TABLE_ARGUMENT, arguments};
+use crate::syntax::{MERGED, TABLE_ARGUMENT, arguments};
 use crate::values::{MILLIS, common_type, type_name};
 
 /// The most windows that one row may be in.
@@ -49,6 +50,16 @@ impl RelationPlanner for Relations {
             } => (call(&name, &list.args, context)?, alias),
             TableFactor::UNNEST { .. } => {
                 (unnest(LogicalPlanBuilder::empty(true).build()?, relation, false, context)?, None)
+            }
+            TableFactor::NestedJoin { table_with_joins, alias: Some(alias) }
+                if alias.name.value == MERGED =>
+            {
+                (
+                    merge_common_columns(
+                        context.plan(TableFactor::NestedJoin { table_with_joins, alias: None })?,
+                    )?,
+                    None,
+                )
             }
             TableFactor::NestedJoin { mut table_with_joins, alias }
                 if matches!(

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use datafusion_common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
-use datafusion_common::{Column, JoinType, NullEquality};
+use datafusion_common::{Column, JoinType, NullEquality, ScalarValue};
 use datafusion_expr::{
-    Expr, ExprSchemable, Join, LogicalPlan, LogicalPlanBuilder, Subquery, col, lit, when,
+    Expr, ExprSchemable, Join, JoinConstraint, LogicalPlan, LogicalPlanBuilder, Subquery, col, lit,
+    when,
 };
 
 use super::aggregates::aggregate;
@@ -34,6 +35,26 @@ pub(super) fn before_analysis(plan: LogicalPlan) -> Result<LogicalPlan> {
         }
     });
     Ok(mended?.data)
+}
+
+/// Puts the columns of a join's `USING` first, and only once. Each keeps the table of the side that always has it.
+pub(super) fn merge_common_columns(plan: LogicalPlan) -> Result<LogicalPlan> {
+    let LogicalPlan::Join(join @ Join { filter: None, .. }) = plan else {
+        return Err(unsupported("USING on columns of this type"));
+    };
+    let merged = |(left, right): &(Expr, Expr)| match (join.join_type, left) {
+        (JoinType::Right, _) => right.clone(),
+        (JoinType::Full, Expr::Column(column)) => datafusion_functions::core::coalesce()
+            .call(vec![left.clone(), right.clone()])
+            .alias(&column.name),
+        _ => left.clone(),
+    };
+    let others = join.schema.columns().into_iter().map(Expr::Column);
+    let others =
+        others.filter(|column| !join.on.iter().any(|it| it.0 == *column || it.1 == *column));
+    let columns = Vec::from_iter(join.on.iter().map(merged).chain(others));
+    let plain = LogicalPlan::Join(Join { join_constraint: JoinConstraint::On, ..join });
+    LogicalPlanBuilder::from(plain).project(columns)?.build()
 }
 
 /// `INTERSECT ALL` and `EXCEPT ALL`, which DataFusion makes joins that count nothing.
@@ -112,7 +133,7 @@ pub(super) fn refuse_rounded_strings(plan: &LogicalPlan) -> Result<()> {
 
 pub(super) fn after_optimizing(plan: LogicalPlan) -> Result<LogicalPlan> {
     let mended = plan.transform_up(|plan| match plan {
-        LogicalPlan::Join(join) if join.null_aware => not_in(join).map(Transformed::yes),
+        LogicalPlan::Join(join) if join.null_aware => three_valued_in(join).map(Transformed::yes),
         // A Top-N is a filter straight on its window.
         LogicalPlan::Filter(ref filter)
             if let LogicalPlan::Projection(pruning) = &*filter.input
@@ -128,15 +149,13 @@ pub(super) fn after_optimizing(plan: LogicalPlan) -> Result<LogicalPlan> {
     Ok(mended?.data)
 }
 
-/// A row is dropped if it has an equal, or else if either value is null. The second join needs only to know
-/// whether there are values and nulls, so neither compares all pairs.
-fn not_in(join: Join) -> Result<LogicalPlan> {
-    let ([(left, right), correlated @ ..], JoinType::LeftAnti, 1) =
+/// `IN` is true of a row that has an equal, and otherwise unknown if either value is null. The second join needs
+/// only to know whether there are values and nulls, so neither compares all pairs.
+fn three_valued_in(join: Join) -> Result<LogicalPlan> {
+    let ([(left, right), correlated @ ..], JoinType::LeftAnti | JoinType::LeftMark, 1) =
         (&join.on[..], join.join_type, join.null_aware_value_keys)
     else {
-        return Err(unsupported(
-            "an IN or NOT IN subquery of nullable values, other than of one column and as a whole condition of WHERE,",
-        ));
+        return Err(unsupported("this form of an IN subquery"));
     };
     let unequal = Arc::new(LogicalPlan::Join(Join { null_aware: false, ..join.clone() }));
     let (mut others, mut on, mut is_null) =
@@ -152,18 +171,41 @@ fn not_in(join: Join) -> Result<LogicalPlan> {
         others = Arc::new(
             LogicalPlanBuilder::from(summary.clone())
                 .aggregate(columns(&summary), None::<Expr>)?
+                .alias("$summary")?
                 .build()?,
         );
-        on.iter_mut().zip(columns(&summary)).for_each(|(pair, column)| pair.1 = column);
-        is_null = columns(&summary).last().expect("it was added");
+        on.iter_mut().zip(columns(&others)).for_each(|(pair, column)| pair.1 = column);
+        is_null = columns(&others).last().expect("it was added");
     }
     let filter = join.filter.iter().cloned().fold(left.clone().is_null().or(is_null), Expr::and);
-    Ok(LogicalPlan::Join(Join {
-        left: unequal,
-        right: others,
-        on,
-        filter: Some(filter),
-        null_aware: false,
-        ..join
-    }))
+    let second = |left| {
+        Join::try_new(
+            left,
+            others,
+            on,
+            Some(filter),
+            join.join_type,
+            join.join_constraint,
+            join.null_equality,
+            false,
+        )
+        .map(LogicalPlan::Join)
+    };
+    if join.join_type == JoinType::LeftAnti {
+        return second(unequal);
+    }
+    let mark = |plan: &LogicalPlan| plan.schema().columns().pop().expect("the join adds it");
+    let (name, first) = (mark(&unequal), LogicalPlanBuilder::from(unequal));
+    let second = second(
+        first
+            .project(columns(&join.left).chain([col(name.clone()).alias("$equal")]))?
+            .build()?
+            .into(),
+    )?;
+    let is_in = when(col(Column::from_name("$equal")), lit(true))
+        .when(col(mark(&second)), lit(ScalarValue::Boolean(None)))
+        .otherwise(lit(false))?;
+    LogicalPlanBuilder::from(second)
+        .project(columns(&join.left).chain([is_in.alias_qualified(name.relation, name.name)]))?
+        .build()
 }

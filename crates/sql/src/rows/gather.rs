@@ -42,6 +42,11 @@ impl Tuple {
     }
 
     #[inline]
+    pub(crate) fn with_one(self, cell: Cell) -> Self {
+        Self { cells: SmallVec::from_buf([cell]), ..self }
+    }
+
+    #[inline]
     pub(crate) fn with(mut self, cells: impl IntoIterator<Item = Cell>) -> Self {
         self.cells.extend(cells);
         self

@@ -1,5 +1,6 @@
 //! The two forms of rows: Arrow batches where expressions are evaluated, and binary rows where they are keyed.
 
+mod bag;
 mod gather;
 mod packed;
 
@@ -8,6 +9,7 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BooleanArray, RecordBatch, RecordBatchOptions, UInt32Array};
 use arrow::datatypes::SchemaRef;
+pub(crate) use bag::{Bag, Tally};
 pub(crate) use gather::{Cell, Gather, Source, Tuple};
 pub(crate) use packed::{Codec, Key, Packed};
 use serde::{Deserialize, Serialize};
@@ -34,6 +36,7 @@ pub enum RowKind {
 
 impl RowKind {
     /// Whether it is added.
+    #[inline]
     pub fn is_addition(self) -> bool {
         matches!(self, Self::Insert | Self::UpdateAfter)
     }
@@ -42,6 +45,7 @@ impl RowKind {
         ["+I", "-U", "+U", "-D"][self as usize]
     }
 
+    #[inline]
     pub(crate) fn sign(self) -> i64 {
         if self.is_addition() { 1 } else { -1 }
     }

@@ -15,7 +15,7 @@ use smallvec::SmallVec;
 use crate::error::Result;
 
 /// Up to `N` bytes take no allocation.
-#[derive(Clone, Debug, Default)]
+#[derive(Debug, Default)]
 pub(crate) struct Packed<const N: usize = 56>(SmallVec<[u8; N]>);
 
 pub(crate) type Key = Packed<24>;
@@ -32,6 +32,14 @@ impl<const N: usize> Packed<N> {
         bytes.extend_from_slice(first);
         bytes.extend_from_slice(second);
         Self(bytes)
+    }
+}
+
+/// A `SmallVec` would clone its bytes one by one.
+impl<const N: usize> Clone for Packed<N> {
+    #[inline]
+    fn clone(&self) -> Self {
+        Self::new(self)
     }
 }
 

@@ -1,7 +1,7 @@
 //! The expressions of Flink that sqlparser lacks. Each becomes a call of a function whose name starts with `$`.
 
 use arrow::datatypes::{DataType, TimeUnit};
-use datafusion_sql::sqlparser::ast::{Expr, Query, Value};
+use datafusion_sql::sqlparser::ast::{BinaryOperator, Expr, Query, Value};
 use datafusion_sql::sqlparser::dialect::Dialect;
 use datafusion_sql::sqlparser::keywords::Keyword;
 use datafusion_sql::sqlparser::parser::{Parser, ParserError};
@@ -53,6 +53,9 @@ impl Dialect for Flink {
             ("TIMESTAMPADD" | "TIMESTAMPDIFF", Token::LParen) => with_unit,
             ("JSON_OBJECT" | "JSON_ARRAY", Token::LParen) => json_maker,
             ("JSON_VALUE", Token::LParen) => json_value,
+            ("CASE", next) if ![Token::Comma, Token::RParen, Token::SemiColon].contains(next) => {
+                case
+            }
             ("ARRAY" | "MAP", Token::LBracket) => collection,
             ("DATE" | "TIME" | "TIMESTAMP", Token::SingleQuotedString(_)) => moment,
             ("INTERVAL", Token::SingleQuotedString(_) | Token::Number(..) | Token::Minus) => {
@@ -64,6 +67,48 @@ impl Dialect for Flink {
         parser.advance_token();
         Some(parse(parser, &name, span))
     }
+
+    fn parse_infix(&self, parser: &mut Parser, value: &Expr, _: u8) -> Option<Parsed> {
+        let symmetric = [Keyword::BETWEEN, Keyword::SYMMETRIC];
+        let negated = parser.parse_keywords(&[&[Keyword::NOT][..], &symmetric].concat());
+        (negated || parser.parse_keywords(&symmetric)).then(|| {
+            let Expr::Between { expr, low, high, .. } =
+                parser.parse_between(value.clone(), negated)?
+            else {
+                unreachable!("it has parsed one")
+            };
+            let between =
+                |low, high| Box::new(Expr::Between { expr: expr.clone(), negated, low, high });
+            let op = if negated { BinaryOperator::And } else { BinaryOperator::Or };
+            let (left, right) = (between(low.clone(), high.clone()), between(high, low));
+            Ok(Expr::Nested(Box::new(Expr::BinaryOp { left, op, right })))
+        })
+    }
+}
+
+/// A call with each condition and its value, and then the value for none of them.
+fn case(parser: &mut Parser, _: &str, span: Span) -> Parsed {
+    let operand =
+        (!is_word(parser.peek_token_ref(), "WHEN")).then(|| parser.parse_expr()).transpose()?;
+    let mut args = Vec::new();
+    parser.expect_keyword(Keyword::WHEN)?;
+    while args.is_empty() || parser.parse_keyword(Keyword::WHEN) {
+        args.push(match operand.clone().map(Box::new) {
+            Some(expr) => Expr::InList {
+                expr,
+                list: parser.parse_comma_separated(Parser::parse_expr)?,
+                negated: false,
+            },
+            None => parser.parse_expr()?,
+        });
+        args.push(parser.expect_keyword(Keyword::THEN).and_then(|_| parser.parse_expr())?);
+    }
+    args.push(if parser.parse_keyword(Keyword::ELSE) {
+        parser.parse_expr()?
+    } else {
+        Expr::value(Value::Null)
+    });
+    parser.expect_keyword(Keyword::END).map(|_| function("$CASE", span, args))
 }
 
 fn in_parentheses<T>(
@@ -145,11 +190,38 @@ fn json_maker(parser: &mut Parser, name: &str, span: Span) -> Parsed {
 
 fn json_value(parser: &mut Parser, name: &str, span: Span) -> Parsed {
     in_parentheses(parser, |parser| {
-        let value = function(name, span, parser.parse_comma_separated(Parser::parse_expr)?);
-        match parser.parse_keyword(Keyword::RETURNING) {
-            true => Ok(function("$TRY_CAST", span, [value, text(type_name(&parse_type(parser)?))])),
-            false => Ok(value),
+        let args = parser.parse_comma_separated(Parser::parse_expr)?;
+        let to = if parser.parse_keyword(Keyword::RETURNING) {
+            parse_type(parser)?
+        } else {
+            DataType::Utf8
+        };
+        let cast = |name, value| function(name, span, [value, text(type_name(&to))]);
+        let mut values = vec![cast("$TRY_CAST", function(name, span, args.clone()))];
+        while let Some(choice) =
+            parser.parse_one_of_keywords(&[Keyword::DEFAULT, Keyword::NULL, Keyword::ERROR])
+        {
+            let default = match choice {
+                Keyword::DEFAULT => cast("$CAST", parser.parse_expr()?),
+                Keyword::NULL => Expr::value(Value::Null),
+                _ => {
+                    return Err(ParserError::ParserError(
+                        "ERROR ON EMPTY and ERROR ON ERROR are not supported".into(),
+                    ));
+                }
+            };
+            parser.expect_keyword(Keyword::ON)?;
+            let case = format!(
+                "$JSON_IS_{:?}",
+                parser.expect_one_of_keywords(&[Keyword::EMPTY, Keyword::ERROR])?
+            );
+            values.push(function(
+                "IF",
+                span,
+                [function(&case, span, args.clone()), default, Expr::value(Value::Null)],
+            ));
         }
+        Ok(if values.len() == 1 { values.remove(0) } else { function("COALESCE", span, values) })
     })
 }
 

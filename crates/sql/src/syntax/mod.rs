@@ -2,6 +2,7 @@
 
 mod dialect;
 mod rewrite;
+mod select;
 mod statement;
 mod types;
 
@@ -12,7 +13,8 @@ use datafusion_sql::sqlparser::ast::{
 use datafusion_sql::sqlparser::tokenizer::{Location, Span, Token, TokenWithSpan, Tokenizer};
 pub(crate) use dialect::TABLE_ARGUMENT;
 pub(crate) use rewrite::{arguments, rewrite, split_place};
-pub(crate) use statement::{ColumnKind, Insert, Statement, TableDefinition};
+pub(crate) use select::MERGED;
+pub(crate) use statement::{ColumnKind, Insert, MetadataKey, Statement, TableDefinition};
 pub(crate) use types::parse_type_name;
 
 use crate::Error;

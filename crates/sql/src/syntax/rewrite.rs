@@ -9,7 +9,7 @@ use datafusion_common::DataFusionError;
 use datafusion_sql::sqlparser::ast::*;
 use datafusion_sql::sqlparser::tokenizer::{Location, Span};
 
-use super::dialect::all_of;
+use super::select::{rewrite_select, select_from};
 use super::{TABLE_ARGUMENT, function, text};
 use crate::error::{Result, at, invalid, unknown, unsupported};
 use crate::functions::Functions;
@@ -18,8 +18,6 @@ use crate::planning::{AGGREGATES, WINDOW_FUNCTIONS};
 /// Calls that are a part of the syntax of windows.
 const WINDOW_WORDS: [&str; 6] =
     [TABLE_ARGUMENT, "DESCRIPTOR", "TUMBLE", "HOP", "CUMULATE", "SESSION"];
-
-const FRAME_UNIT: &str = "nanoseconds";
 
 pub(crate) fn rewrite(syntax: &mut impl VisitMut, functions: &Functions) -> Result<()> {
     syntax
@@ -60,31 +58,15 @@ impl VisitorMut for Rewriter<'_> {
     type Break = DataFusionError;
 
     fn pre_visit_select(&mut self, select: &mut Select) -> ControlFlow<DataFusionError> {
-        if let Some(Distinct::On(_)) = select.distinct {
-            return Break(at(select.select_token.0.span.start, unsupported("DISTINCT ON")));
-        }
-        let has_star = select.projection.iter().any(|it| matches!(it, SelectItem::Wildcard(_)));
-        flow(select.from.iter().try_for_each(|it| check_using(it, has_star)))?;
-        name_columns(&mut select.projection);
-        attach_unnests(&mut select.from);
+        flow(rewrite_select(select))
+    }
+
+    fn post_visit_select(&mut self, select: &mut Select) -> ControlFlow<DataFusionError> {
         for NamedWindowDefinition(_, window) in &mut select.named_window {
             if let NamedWindowExpr::WindowSpec(window) = window {
                 flow(spell_out_frame(window))?;
             }
         }
-        flow(group_windows(select))
-    }
-
-    fn pre_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<DataFusionError> {
-        match expr {
-            Expr::Function(Function { over: Some(WindowType::WindowSpec(window)), .. }) => {
-                flow(spell_out_frame(window))
-            }
-            _ => Continue(()),
-        }
-    }
-
-    fn post_visit_select(&mut self, select: &mut Select) -> ControlFlow<DataFusionError> {
         for item in &mut select.projection {
             if let SelectItem::ExprWithAlias { expr, .. } = item {
                 self.type_literal(expr);
@@ -158,14 +140,8 @@ impl Rewriter<'_> {
             }
             SetExpr::Values(values) => {
                 let rows = values.rows.drain(..).map(|row| Expr::Tuple(row.content));
-                let (mut query, expr) = (
-                    all_of(&Ident::new("t").into()).expect("it is valid"),
-                    function("$VALUES", self.place, rows),
-                );
-                if let SetExpr::Select(select) = &mut *query.body {
-                    select.from[0].relation = TableFactor::TableFunction { expr, alias: None };
-                }
-                *body = *query.body;
+                let expr = function("$VALUES", self.place, rows);
+                *body = *select_from(TableFactor::TableFunction { expr, alias: None }, None).body;
             }
             _ => {}
         }
@@ -190,7 +166,7 @@ impl Rewriter<'_> {
             Expr::Function(call) => return self.resolve(call),
             Expr::Identifier(name) if is_clock(&name) => self.call(&name.value.to_uppercase(), []),
             Expr::Value(ValueWithSpan { value: Value::Number(digits, _), .. })
-                if digits.contains(['e', 'E']) && !digits.ends_with(FRAME_UNIT) =>
+                if digits.contains(['e', 'E']) =>
             {
                 self.call("$CAST", [text(digits), text("DOUBLE")])
             }
@@ -210,22 +186,6 @@ impl Rewriter<'_> {
                 op: op @ (Plus | Minus | Multiply | Divide | Modulo | StringConcat),
                 right,
             } => self.call(&format!("${op}"), [*left, *right]),
-            Expr::Case { operand, conditions, else_result, .. } => {
-                let test = |right| match &operand {
-                    Some(left) => Expr::BinaryOp {
-                        left: left.clone(),
-                        op: BinaryOperator::Eq,
-                        right: Box::new(right),
-                    },
-                    None => right,
-                };
-                let branches =
-                    conditions.into_iter().flat_map(|it| [test(it.condition), it.result]);
-                self.call(
-                    "$CASE",
-                    branches.chain([else_result.map_or(Expr::value(Value::Null), |it| *it)]),
-                )
-            }
             Expr::Like { negated, any: false, expr, pattern, escape_char } => not(
                 negated,
                 self.call("$LIKE", present(vec![Some(expr), Some(pattern), escape_char])),
@@ -266,9 +226,12 @@ impl Rewriter<'_> {
                 return self.access(*root, access_chain);
             }
             Expr::InSubquery { expr, .. } if matches!(*expr, Expr::Tuple(_)) => {
-                return Err(unsupported("IN with several columns"));
+                return Err(unsupported("IN with several columns, under NOT or outside WHERE,"));
             }
-            Expr::SimilarTo { .. } => return Err(unsupported("SIMILAR TO")),
+            Expr::SimilarTo { negated, expr, pattern, escape_char } => not(
+                negated,
+                self.call("$SIMILAR", present(vec![Some(expr), Some(pattern), escape_char])),
+            ),
             Expr::Cast { .. }
             | Expr::Convert { .. }
             | Expr::TypedString(_)
@@ -304,6 +267,9 @@ impl Rewriter<'_> {
     }
 
     fn resolve(&mut self, mut call: Function) -> Result<Expr> {
+        if let Some(WindowType::WindowSpec(window)) = &mut call.over {
+            spell_out_frame(window)?;
+        }
         let [ObjectNamePart::Identifier(ident)] = &mut call.name.0[..] else {
             return Err(unknown::<&str>("function", &call.name.to_string(), []));
         };
@@ -322,7 +288,11 @@ impl Rewriter<'_> {
                 format!("{name}@{}:{}", ident.span.start.line, ident.span.start.column),
             );
         } else if known().any(|it| it == name) {
-            let own = if name == "GROUPING_ID" { "GROUPING" } else { &name };
+            let own = match &*name {
+                "GROUPING_ID" => "GROUPING",
+                "COLLECT" => "ARRAY_AGG",
+                name => name,
+            };
             *ident = Ident::with_span(ident.span, own.to_lowercase());
             if let FunctionArguments::List(list) = &mut call.args {
                 for arg in &mut list.args {
@@ -342,178 +312,19 @@ impl Rewriter<'_> {
                 self.functions.0.keys().map(String::as_str).filter(|it| !it.starts_with('$'));
             return Err(unknown("function", &ident.value, scalar.chain(known())));
         }
-        Ok(Expr::Function(call))
+        Ok(if name == "COLLECT" {
+            self.call("$MULTISET", [Expr::Function(call)])
+        } else {
+            Expr::Function(call)
+        })
     }
 }
 
 /// Whether it is a function that needs no parentheses.
-fn is_clock(name: &Ident) -> bool {
+pub(super) fn is_clock(name: &Ident) -> bool {
     const CLOCKS: [&str; 5] =
         ["CURRENT_DATE", "CURRENT_TIME", "CURRENT_TIMESTAMP", "LOCALTIME", "LOCALTIMESTAMP"];
     name.quote_style.is_none() && CLOCKS.iter().any(|it| it.eq_ignore_ascii_case(&name.value))
-}
-
-/// An unnamed column is `EXPR$` and its position, and a name that is taken gets a number.
-fn name_columns(items: &mut [SelectItem]) {
-    let mut taken = std::collections::HashSet::new();
-    for (position, item) in items.iter_mut().enumerate() {
-        let (expr, name) = match &*item {
-            SelectItem::UnnamedExpr(Expr::Identifier(name))
-                if !is_clock(name) && taken.insert(name.value.clone()) =>
-            {
-                continue;
-            }
-            SelectItem::UnnamedExpr(expr @ Expr::Identifier(name))
-            | SelectItem::ExprWithAlias { expr, alias: name } => (expr, name.value.clone()),
-            SelectItem::UnnamedExpr(expr @ Expr::CompoundIdentifier(names)) => {
-                (expr, names[names.len() - 1].value.clone())
-            }
-            SelectItem::UnnamedExpr(expr) => (expr, format!("EXPR${position}")),
-            _ => continue,
-        };
-        let alias = Ident::with_quote('`', crate::planning::unique_name(&name, &mut taken));
-        *item = SelectItem::ExprWithAlias { expr: expr.clone(), alias };
-    }
-}
-
-/// DataFusion neither merges the two sides' common columns nor puts them first.
-fn check_using(table: &TableWithJoins, has_star: bool) -> Result<()> {
-    use JoinOperator::{FullOuter, Inner, Join, Left, LeftOuter, Right, RightOuter};
-    for factor in table.joins.iter().map(|it| &it.relation).chain([&table.relation]) {
-        if let TableFactor::NestedJoin { table_with_joins, .. } = factor {
-            check_using(table_with_joins, has_star)?;
-        }
-    }
-    let would_differ = table.joins.iter().find(|join| {
-        let on = match &join.join_operator {
-            Right(on) | RightOuter(on) | FullOuter(on) => on,
-            Join(on) | Inner(on) | Left(on) | LeftOuter(on) if has_star => on,
-            _ => return false,
-        };
-        matches!(on, JoinConstraint::Using(_) | JoinConstraint::Natural)
-    });
-    would_differ.map_or(Ok(()), |it| {
-        let what = "USING or NATURAL, with `SELECT *` or in a RIGHT or FULL JOIN,";
-        Err(at(it.relation.span().start, unsupported(what)))
-    })
-}
-
-/// sqlparser knows `UNNEST` only in its own dialects, and takes it for a table with arguments.
-fn find_unnest(factor: &mut TableFactor) {
-    if let TableFactor::Table { name, args: Some(args), alias, with_ordinality, .. } = factor
-        && name.to_string().eq_ignore_ascii_case("UNNEST")
-    {
-        *factor = TableFactor::UNNEST {
-            alias: alias.take(),
-            array_exprs: arguments(&args.args).map(|it| it.1.clone()).collect(),
-            with_offset: false,
-            with_offset_alias: None,
-            with_ordinality: *with_ordinality,
-        };
-    }
-}
-
-/// Nests each `UNNEST` with all that stands before it, so that the relation planner sees both.
-fn attach_unnests(from: &mut Vec<TableWithJoins>) {
-    for table in &mut *from {
-        table
-            .joins
-            .iter_mut()
-            .map(|it| &mut it.relation)
-            .chain([&mut table.relation])
-            .for_each(find_unnest);
-    }
-    let is_unnest = |it: &TableFactor| matches!(it, TableFactor::UNNEST { .. });
-    let nested = |it| TableFactor::NestedJoin { table_with_joins: Box::new(it), alias: None };
-    if !from
-        .iter()
-        .any(|it| is_unnest(&it.relation) || it.joins.iter().any(|it| is_unnest(&it.relation)))
-    {
-        return;
-    }
-    let mut tables = std::mem::take(from).into_iter();
-    let Some(mut all) = tables.next() else { return };
-    let crossed = |relation| Join {
-        relation,
-        global: false,
-        join_operator: JoinOperator::CrossJoin(JoinConstraint::None),
-    };
-    for join in std::mem::take(&mut all.joins)
-        .into_iter()
-        .chain(tables.flat_map(|it| [crossed(it.relation)].into_iter().chain(it.joins)))
-    {
-        let ends_nest = is_unnest(&join.relation);
-        all.joins.push(join);
-        if ends_nest {
-            all = TableWithJoins { relation: nested(all), joins: Vec::new() };
-        }
-    }
-    from.push(all);
-}
-
-/// Makes the older `GROUP BY TUMBLE(ts, ..)` a table function, and `TUMBLE_START(ts, ..)` and the like its columns.
-fn group_windows(select: &mut Select) -> Result<()> {
-    let GroupByExpr::Expressions(keys, _) = &mut select.group_by else { return Ok(()) };
-    let is_window = |it: &Expr| matches!(it, Expr::Function(it) if ["TUMBLE", "HOP", "SESSION"].contains(&&*it.name.to_string().to_uppercase()));
-    let Some(Expr::Function(window)) =
-        keys.iter().position(is_window).map(|index| keys.remove(index))
-    else {
-        return Ok(());
-    };
-    let (kind, span) = (window.name.to_string().to_uppercase(), window.name.span());
-    let (FunctionArguments::List(list), [TableWithJoins { relation, joins }]) =
-        (&window.args, &mut select.from[..])
-    else {
-        return Err(at(span.start, unsupported("a group window over a join")));
-    };
-    let mut args = arguments(&list.args).map(|it| it.1.clone());
-    let (mut input, alias) = (
-        all_of(&Ident::new("t").into())?,
-        match &*relation {
-            TableFactor::Table { alias: None, name, .. } => {
-                name.0.last().and_then(|it| it.as_ident()).map(|it| TableAlias {
-                    explicit: true,
-                    name: it.clone(),
-                    columns: Vec::new(),
-                    at: None,
-                })
-            }
-            TableFactor::Table { alias, .. } | TableFactor::Derived { alias, .. }
-                if joins.is_empty() =>
-            {
-                alias.clone()
-            }
-            _ => return Err(at(span.start, unsupported("a group window over a join"))),
-        },
-    );
-    if let SetExpr::Select(inner) = &mut *input.body {
-        (inner.from[0].relation, inner.selection) = (relation.clone(), select.selection.take());
-    }
-    let table = function(
-        TABLE_ARGUMENT,
-        span,
-        [Expr::Subquery(input)]
-            .into_iter()
-            .chain(keys.iter().filter(|_| kind == "SESSION").cloned()),
-    );
-    let time = function("DESCRIPTOR", span, args.next());
-    *relation = TableFactor::TableFunction {
-        expr: function(&kind, span, [table, time].into_iter().chain(args)),
-        alias,
-    };
-    let columns = [("_START", "window_start"), ("_END", "window_end"), ("_ROWTIME", "window_time")];
-    keys.extend(columns.map(|it| Expr::Identifier(it.1.into())));
-    _ = visit_expressions_mut(select, |expr| {
-        if let Expr::Function(call) = expr
-            && let Some((_, column)) = columns
-                .iter()
-                .find(|it| call.name.to_string().eq_ignore_ascii_case(&format!("{kind}{}", it.0)))
-        {
-            *expr = Expr::Identifier((*column).into());
-        }
-        Continue::<()>(())
-    });
-    Ok(())
 }
 
 /// DataFusion takes no call for the bound of a frame, and reads a number's text by the type that is sorted.
@@ -538,7 +349,7 @@ fn spell_out_frame(window: &mut WindowSpec) -> Result<()> {
                 return Err(unsupported("a frame of months or years"));
             }
             **offset =
-                Expr::value(Value::Number(format!("{} {FRAME_UNIT}", span.nanoseconds), false));
+                Expr::value(Value::Number(format!("{} nanoseconds", span.nanoseconds), false));
         }
     }
     Ok(())

@@ -62,8 +62,20 @@ pub(crate) struct TableDefinition {
 }
 
 pub(crate) enum ColumnKind {
-    Physical { data_type: DataType, is_nullable: bool },
+    Stored { data_type: DataType, is_nullable: bool, metadata: Option<MetadataKey> },
     Computed(Box<Expr>),
+}
+
+pub(crate) struct MetadataKey {
+    pub(crate) key: String,
+    /// Whether it is only read.
+    pub(crate) is_virtual: bool,
+}
+
+impl std::fmt::Display for MetadataKey {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "METADATA FROM '{}'{}", self.key, if self.is_virtual { " VIRTUAL" } else { "" })
+    }
 }
 
 pub(super) fn parse(tokens: Vec<TokenWithSpan>) -> Result<Statement> {
@@ -276,10 +288,16 @@ fn element(parser: &mut Parser, table: &mut TableDefinition) -> Result<()> {
         if take(parser, "PRIMARY KEY") {
             set_key(parser, table, vec![name.clone()])?;
         }
+        let mut metadata = None;
         if take(parser, "METADATA") {
-            return Err(at(start, unsupported("a METADATA column")));
+            let key = if take(parser, "FROM") {
+                parser.parse_literal_string()?
+            } else {
+                name.value.clone()
+            };
+            metadata = Some(MetadataKey { key, is_virtual: take(parser, "VIRTUAL") });
         }
-        ColumnKind::Physical { data_type, is_nullable }
+        ColumnKind::Stored { data_type, is_nullable, metadata }
     };
     table.columns.push((name, kind));
     skip_comment(parser)

@@ -20,7 +20,7 @@ const BATCHES_A_SECOND: u64 = 20;
 
 pub(crate) struct Datagen {
     rate: u64,
-    count: Option<u64>,
+    pub(super) count: Option<u64>,
     /// With the share of nulls.
     fields: Vec<(Generator, f64)>,
 }
@@ -111,7 +111,7 @@ impl Datagen {
         env: &Env,
         name: &str,
         (schema, columns): (SchemaRef, Vec<usize>),
-    ) -> Result<(Stream<Changes>, Option<u64>)> {
+    ) -> Result<Stream<Changes>> {
         if self.count.is_none() && env.is_batch() {
             return Err(invalid(format_args!(
                 "`{name}` has no end, and so cannot be read in batch mode\nhelp: set 'number-of-rows'"
@@ -145,10 +145,9 @@ impl Datagen {
                 .and_then(|it| Changes::new(&schema, it, length as usize, Vec::new()))
                 .map_err(crate::error::failure)
         };
-        Ok((
+        Ok(
             each_env!(env, env => env.generate(count.div_ceil(size), make).name(name).try_map(|it| it).name("Generate")),
-            self.count,
-        ))
+        )
     }
 }
 

@@ -5,14 +5,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use arrow::array::RecordBatch;
-use arrow::datatypes::{DataType, SchemaRef};
+use arrow::datatypes::SchemaRef;
 use itertools::Itertools;
 use nutkin::{CsvInput, DataSink, Destination, Source, SourceReader, TextInput};
-use nutkin_connectors::{
-    Batches, CsvLines, Format as TextFormat, LinesInColumns, ParquetSource, TextSource, Writer,
-};
+use nutkin_connectors::{Batches, LinesInColumns, ParquetSource, TextSource, Writer};
 
-use super::formats::{Encoder, Fields, Objects};
+use super::decode::{Fields, Objects, Spelling};
+use super::format::Format;
 use super::{Options, parse_bytes, parse_duration};
 use crate::error::{Result, failure, invalid, unsupported};
 use crate::functions::convert;
@@ -30,19 +29,6 @@ pub(crate) struct Files {
     pub(super) roll_bytes: Option<u64>,
 }
 
-pub(super) enum Format {
-    /// Without a separator, each file's header shows it.
-    Csv {
-        separator: Option<u8>,
-        null: Option<String>,
-        has_header: bool,
-        keeps_formulas: bool,
-    },
-    Json,
-    Raw,
-    Parquet,
-}
-
 impl Files {
     pub(super) fn new(options: &mut Options, schema: &SchemaRef) -> Result<Self> {
         let path = options.required("path", |path| match path.split_once("://") {
@@ -52,45 +38,13 @@ impl Files {
         })?;
         let name = options
             .required("format", |it| Options::choice(it, &["csv", "json", "parquet", "raw"]))?;
-        let format = match name {
-            "csv" => Format::Csv {
-                separator: options.get("csv.field-delimiter", |it| {
-                    match it.replace("\\t", "\t").as_bytes() {
-                        &[byte] => CsvLines::new(byte, false).map(|_| byte).map_err(invalid),
-                        _ => Err(invalid("it must be one ASCII character")),
-                    }
-                })?,
-                null: options.text("csv.null-literal"),
-                has_header: options.flag("csv.header")?,
-                keeps_formulas: options.flag("csv.keep-formulas")?,
-            },
-            "json" => {
-                // Both of its spellings are read.
-                options.get("json.timestamp-format.standard", |it| {
-                    Options::choice(it, &["SQL", "ISO-8601"])
-                })?;
-                options.get("json.fail-on-missing-field", |it| Options::choice(it, &["false"]))?;
-                Format::Json
-            }
-            "raw" if matches!(&schema.fields()[..], [only] if matches!(only.data_type(), DataType::Utf8 | DataType::Binary)) => {
-                Format::Raw
-            }
-            "raw" => return Err(invalid("the format `raw` takes one column, of STRING or BYTES")),
-            _ => Format::Parquet,
-        };
-        if matches!(format, Format::Csv { .. })
-            && schema.fields().iter().any(|it| it.data_type().is_nested())
-        {
-            return Err(unsupported("an ARRAY, a MAP or a ROW in CSV"));
-        }
-        if matches!(name, "csv" | "json")
-            && schema.flattened_fields().iter().any(|it| *it.data_type() == DataType::Binary)
-        {
-            return Err(unsupported("BYTES in CSV or JSON"));
+        let (mut format, ignores_errors) = Format::new(name, "", options, schema)?;
+        if let Format::Csv { has_header, spelling, .. } = &mut format {
+            *has_header = options.flag("csv.header")?;
+            spelling.unguards = !options.flag("csv.keep-formulas")? && !*has_header;
         }
         Ok(Self {
-            ignores_errors: matches!(name, "csv" | "json")
-                && options.flag(&format!("{name}.ignore-parse-errors"))?,
+            ignores_errors,
             watch: if name == "parquet" {
                 None
             } else {
@@ -102,12 +56,22 @@ impl Files {
         })
     }
 
+    /// How many rows it has now. For text it is a guess.
+    pub(super) fn rows(&self) -> Option<u64> {
+        match self.format {
+            Format::Parquet => ParquetSource::new(self.path.clone(), ()).rows(),
+            _ => TextSource::new((&self.path).into(), ())
+                .bytes()
+                .map(|it| it.div_ceil(TYPICAL_ROW_BYTES)),
+        }
+    }
+
     pub(super) fn read(
         &self,
         env: &Env,
         name: &str,
         (all, columns): (SchemaRef, Vec<usize>),
-    ) -> Result<(Stream<Changes>, Option<u64>)> {
+    ) -> Result<Stream<Changes>> {
         if self.watch.is_some() && env.is_batch() {
             return Err(invalid(format_args!(
                 "`{name}` has no end, and so cannot be read in batch mode"
@@ -124,12 +88,11 @@ impl Files {
             (0..all.fields().len()).map(|index| columns.iter().position(|&it| it == index)),
         );
         Ok(match &self.format {
-            Format::Csv { separator, null, has_header, keeps_formulas } => {
-                let unguards = !has_header && !keeps_formulas;
-                let (mut input, null) = (CsvInput::from(input), null.clone());
+            Format::Csv { separator, spelling, has_header } => {
+                let (mut input, spelling) = (CsvInput::from(input), spelling.clone());
                 input = separator.iter().fold(input, |input, &it| input.separator(it));
                 input = if *has_header { input } else { input.without_header() };
-                self.text(
+                self.source(
                     env,
                     name,
                     input.into_columns(names(&all), move |header: Option<Vec<&str>>| {
@@ -150,23 +113,30 @@ impl Files {
                             }
                             None => by_position.clone(),
                         };
-                        Ok(Fields::new(Arc::clone(&wanted), places, null.clone())
-                            .unguarding(unguards))
+                        Ok(Fields::new(Arc::clone(&wanted), places, spelling.clone()))
                     }),
                 )
             }
-            Format::Json => self.text(
-                env,
-                name,
-                TextSource::new(input, LinesInColumns(move || Objects::new(Arc::clone(&wanted)))),
-            ),
-            Format::Raw => self.text(
+            &Format::Json { is_closed } => self.source(
                 env,
                 name,
                 TextSource::new(
                     input,
                     LinesInColumns(move || {
-                        Fields::new(Arc::clone(&wanted), by_position.clone(), None)
+                        Objects::new(
+                            Arc::clone(&wanted),
+                            is_closed && columns.len() == all.fields().len(),
+                        )
+                    }),
+                ),
+            ),
+            Format::Raw => self.source(
+                env,
+                name,
+                TextSource::new(
+                    input,
+                    LinesInColumns(move || {
+                        Fields::new(Arc::clone(&wanted), by_position.clone(), Spelling::default())
                     }),
                 ),
             ),
@@ -180,21 +150,9 @@ impl Files {
                     Changes::new(&wanted, columns.try_collect()?, batch.num_rows(), Vec::new())
                         .map_err(failure)
                 });
-                let source = ParquetSource::new(self.path.clone(), decoder);
-                let rows = env.is_batch().then(|| source.rows()).flatten();
-                (self.source(env, name, source), rows)
+                self.source(env, name, ParquetSource::new(self.path.clone(), decoder))
             }
         })
-    }
-
-    fn text<F: TextFormat<Record = Changes>>(
-        &self,
-        env: &Env,
-        name: &str,
-        source: TextSource<F>,
-    ) -> (Stream<Changes>, Option<u64>) {
-        let bytes = env.is_batch().then(|| source.bytes()).flatten();
-        (self.source(env, name, source), bytes.map(|it| it.div_ceil(TYPICAL_ROW_BYTES)))
     }
 
     fn source(
@@ -229,24 +187,16 @@ impl Files {
                 file.display()
             )));
         }
-        let (encoder, extension) = match &self.format {
-            Format::Csv { has_header: true, .. } => {
-                return Err(unsupported("writing CSV with a header to a table"));
-            }
-            Format::Csv { separator, null, keeps_formulas, .. } => {
-                let csv =
-                    CsvLines::new(separator.unwrap_or(b','), *keeps_formulas).map_err(invalid)?;
-                let null = null.clone().unwrap_or_default();
-                (Encoder::Csv { csv, null, is_unguarded_later: !keeps_formulas }, "csv")
-            }
-            Format::Json => (Encoder::Json, "jsonl"),
-            Format::Raw => (Encoder::Raw, "txt"),
-            Format::Parquet => {
-                let writer = Writer::parquet_batches(self.destination(overwrites), schema);
-                return Ok(
-                    both!(rows.by_batch("Encode", |it, out| out.emit(it.batch)), it => it.write("Table", writer)),
-                );
-            }
+        let Some(encoder) = self.format.encoder(&schema)? else {
+            let writer = Writer::parquet_batches(self.destination(overwrites), schema);
+            return Ok(
+                both!(rows.by_batch("Encode", |it, out| out.emit(it.batch)), it => it.write("Table", writer)),
+            );
+        };
+        let extension = match self.format {
+            Format::Csv { .. } => "csv",
+            Format::Json { .. } => "jsonl",
+            _ => "txt",
         };
         Ok(
             both!(encoder.lines(rows), it => it.write("Table", Writer::lines_of(self.destination(overwrites), extension))),

@@ -8,7 +8,9 @@ use arrow::datatypes::{DataType, Field, Schema, TimeUnit};
 use indexmap::IndexMap;
 use nutkin::StreamEnvironment;
 
-use super::files::{Files, Format};
+use super::decode::Spelling;
+use super::files::Files;
+use super::format::Format;
 use super::{Connector, Table};
 use crate::error::{Result, invalid, unsupported};
 use crate::lower::{Env, Stream};
@@ -36,9 +38,8 @@ pub(crate) fn table_of_file(name: &str) -> Option<Result<Table>> {
     };
     let csv = || Format::Csv {
         separator: None,
-        null: Some(String::new()),
+        spelling: Spelling { null: Some(String::new()), ..Spelling::default() },
         has_header: true,
-        keeps_formulas: false,
     };
     Some(match lower.trim_end_matches(".gz").trim_end_matches(".zst").rsplit_once('.')?.1 {
         "csv" | "tsv" => nutkin_connectors::csv_header(Path::new(name)).map_err(invalid).and_then(|names| {
@@ -60,7 +61,7 @@ pub(crate) fn table_of_file(name: &str) -> Option<Result<Table>> {
             };
             match Vec::from_iter(columns.iter().map(field)) {
                 fields if fields.is_empty() => Err(invalid(format_args!("{name} has no line that is a whole object\nhelp: JSON Lines has one on each line, and no array around them"))),
-                fields => Ok(table(&Schema::new(fields), Format::Json)),
+                fields => Ok(table(&Schema::new(fields), Format::Json { is_closed: true })),
             }
         }),
         "parquet" => nutkin_connectors::parquet_schema(Path::new(name)).map_err(invalid).and_then(|schema| {
@@ -77,7 +78,7 @@ pub(crate) fn table_of_file(name: &str) -> Option<Result<Table>> {
 fn sample(table: &Table) -> Result<Vec<Changes>> {
     let env = StreamEnvironment::new().with_parallelism(1).with_batch_size(1);
     let all = Vec::from_iter(0..table.columns.len());
-    let (Stream::Streaming(rows), _) =
+    let Stream::Streaming(rows) =
         table.read(&Env::Streaming { env: env.share(), is_trial: false }, &all)?
     else {
         unreachable!("the environment is a streaming one")

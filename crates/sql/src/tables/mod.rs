@@ -1,30 +1,37 @@
 //! Declared tables, and their connectors.
 
 mod datagen;
+mod decode;
+mod encode;
 mod files;
-mod formats;
+mod format;
 mod infer;
+#[cfg(feature = "kafka")]
+mod kafka;
+#[cfg(feature = "kafka")]
+mod messages;
 mod options;
 
+use std::any::Any;
 use std::borrow::Cow;
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion_common::DFSchema;
 use datafusion_common::tree_node::{Transformed, TreeNode};
-use datafusion_expr::{Expr, LogicalPlan, TableSource};
+use datafusion_expr::{Expr, LogicalPlan, TableScan, TableSource};
 use datafusion_sql::sqlparser::ast::Ident;
-pub(crate) use formats::Encoder;
+pub(crate) use encode::Encoder;
 pub(crate) use infer::table_of_file;
 use nutkin::{DataStream, Destination};
 pub(crate) use options::{Options, parse_bytes, parse_duration};
 use parking_lot::Mutex;
 
-use crate::error::{Result, at, invalid, unknown};
+use crate::error::{Result, at, invalid, unknown, unsupported};
 use crate::lower::{Env, Stream, both};
 use crate::planning::Planner;
 use crate::rows::Changes;
-use crate::syntax::{ColumnKind, TableDefinition};
+use crate::syntax::{ColumnKind, MetadataKey, TableDefinition};
 use crate::values::type_name;
 
 pub(crate) struct Table {
@@ -39,6 +46,7 @@ pub(crate) struct Column {
     pub(crate) field: Field,
     /// As an expression of stored columns.
     pub(crate) computed: Option<Expr>,
+    pub(crate) metadata: Option<MetadataKey>,
     /// What `DESCRIBE` shows as its key, its extras and its watermark.
     pub(crate) notes: [Option<String>; 3],
 }
@@ -46,6 +54,8 @@ pub(crate) struct Column {
 pub(crate) enum Connector {
     View(Box<LogicalPlan>),
     Files(files::Files),
+    #[cfg(feature = "kafka")]
+    Kafka(Box<kafka::Kafka>),
     Datagen(Arc<datagen::Datagen>),
     /// With what goes before each line.
     Print(String),
@@ -56,7 +66,12 @@ pub(crate) enum Connector {
 
 impl Column {
     pub(crate) fn stored(field: Field) -> Self {
-        Self { field, computed: None, notes: Default::default() }
+        Self { field, computed: None, metadata: None, notes: Default::default() }
+    }
+
+    /// Whether `INSERT` gives it a value.
+    pub(crate) fn is_written(&self) -> bool {
+        self.computed.is_none() && !self.metadata.as_ref().is_some_and(|it| it.is_virtual)
     }
 }
 
@@ -68,6 +83,10 @@ impl Table {
             .map(|it| Column::stored(it.as_ref().clone().with_nullable(true)))
             .collect();
         Self { name: name.to_owned(), columns, watermark: None, connector }
+    }
+
+    pub(crate) fn of(scan: &TableScan) -> &Self {
+        (&*scan.source as &dyn Any).downcast_ref().expect("the catalog has only its own tables")
     }
 
     pub(crate) fn declare(
@@ -91,15 +110,18 @@ impl Table {
                 ));
             }
             table.columns.push(match kind {
-                ColumnKind::Physical { data_type, is_nullable } => {
-                    Column::stored(Field::new(name.value, data_type, is_nullable))
-                }
+                ColumnKind::Stored { data_type, is_nullable, metadata } => Column {
+                    notes: [None, metadata.as_ref().map(ToString::to_string), None],
+                    metadata,
+                    ..Column::stored(Field::new(name.value, data_type, is_nullable))
+                },
                 ColumnKind::Computed(expr) => {
                     let notes = [None, Some(format!("AS {expr}")), None];
                     formulas.push((table.columns.len(), name.span.start, *expr));
                     Column {
                         field: Field::new(name.value, DataType::Null, true),
                         computed: Some(Expr::default()),
+                        metadata: None,
                         notes,
                     }
                 }
@@ -126,9 +148,27 @@ impl Table {
                 .map_err(|error| at(name.span.start, error))?;
         }
         let mut options = Options::new(options, name.span.start)?;
-        table.connector = match options.required("connector", |it| {
-            Options::choice(it, &["filesystem", "datagen", "print", "blackhole"])
-        })? {
+        let connector = options.required("connector", |it| {
+            Options::choice(it, &["filesystem", "kafka", "datagen", "print", "blackhole"])
+        })?;
+        if connector != "kafka" && table.columns.iter().any(|it| it.metadata.is_some()) {
+            return Err(at(
+                name.span.start,
+                unsupported(format_args!("a METADATA column of `{connector}`")),
+            ));
+        }
+        table.connector = match connector {
+            #[cfg(feature = "kafka")]
+            "kafka" => Connector::Kafka(Box::new(
+                kafka::Kafka::new(&mut options, &table)
+                    .map_err(|error| at(name.span.start, error))?,
+            )),
+            #[cfg(not(feature = "kafka"))]
+            "kafka" => {
+                return Err(invalid(
+                    "this build lacks the connector `kafka`\nhelp: build with `--features kafka`",
+                ));
+            }
             "filesystem" => Connector::Files(files::Files::new(&mut options, &table.stored())?),
             "datagen" => {
                 Connector::Datagen(Arc::new(datagen::Datagen::new(&mut options, &table.stored())?))
@@ -192,17 +232,29 @@ impl Table {
         Self::schema_of(self.columns.iter().filter(|it| it.computed.is_none()))
     }
 
-    /// Reads these stored columns, and guesses the number of rows.
-    pub(crate) fn read(
-        &self,
-        env: &Env,
-        columns: &[usize],
-    ) -> Result<(Stream<Changes>, Option<u64>)> {
+    /// The columns that `INSERT` gives values.
+    pub(crate) fn written(&self) -> SchemaRef {
+        Self::schema_of(self.columns.iter().filter(|it| it.is_written()))
+    }
+
+    /// A guess of its rows.
+    pub(crate) fn rows(&self) -> Option<u64> {
+        match &self.connector {
+            Connector::Files(files) => files.rows(),
+            Connector::Datagen(datagen) => datagen.count,
+            _ => None,
+        }
+    }
+
+    /// Reads these stored columns.
+    pub(crate) fn read(&self, env: &Env, columns: &[usize]) -> Result<Stream<Changes>> {
         let wanted = Arc::new(self.stored().project(columns)?);
         match (&self.connector, env) {
             (Connector::Files(files), _) => {
                 files.read(env, &self.name, (self.stored(), columns.to_vec()))
             }
+            #[cfg(feature = "kafka")]
+            (Connector::Kafka(kafka), _) => kafka.read(env, &self.name, wanted),
             (Connector::Datagen(datagen), _) => {
                 datagen.read(env, &self.name, (wanted, columns.to_vec()))
             }
@@ -215,12 +267,9 @@ impl Table {
                         Stream::Streaming(stream.lock().clone())
                     },
                 );
-                Ok((
-                    stream.by_batch("Columns", move |it, out| {
-                        out.emit(Changes { batch: it.batch.project(&columns)?, ..it })
-                    }),
-                    None,
-                ))
+                Ok(stream.by_batch("Columns", move |it, out| {
+                    out.emit(Changes { batch: it.batch.project(&columns)?, ..it })
+                }))
             }
             _ => Err(invalid(format_args!(
                 "`{}` cannot be read{}",
@@ -248,6 +297,8 @@ impl Table {
     ) -> Result<()> {
         let sink = match &self.connector {
             Connector::Files(files) => files.write(rows, schema, overwrites)?,
+            #[cfg(feature = "kafka")]
+            Connector::Kafka(kafka) if !overwrites => kafka.write(rows, &schema)?,
             Connector::Print(prefix) if !overwrites => {
                 let lines = Encoder::Print(prefix.clone()).lines(rows);
                 both!(lines, it => it.write_lines(Destination::stdout()))

@@ -54,6 +54,13 @@ impl Options {
         self.get(key, |it| Ok(it.to_owned())).ok().flatten()
     }
 
+    /// All the options whose names begin with `prefix`, without it.
+    #[cfg(feature = "kafka")]
+    pub(crate) fn under(&mut self, prefix: &str) -> Vec<(String, String)> {
+        let found = self.unread.extract_if(.., |it| it.0.value.starts_with(prefix));
+        found.map(|(name, value)| (name.value[prefix.len()..].to_owned(), value)).collect()
+    }
+
     pub(crate) fn flag(&mut self, key: &str) -> Result<bool> {
         Ok(self.get(key, |it| Self::choice(it, &["true", "false"]))? == Some("true"))
     }

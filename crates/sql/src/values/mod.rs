@@ -1,10 +1,12 @@
 //! Flink's types as Arrow's, and their values as text.
 
+mod moments;
 mod parse;
 mod render;
 mod types;
 
-pub(crate) use parse::{Builder, compact, each_entry, parse_timestamp};
+pub(crate) use moments::parse_timestamp;
+pub(crate) use parse::{Builder, compact, each_entry};
 pub(crate) use render::{Style, render};
 pub(crate) use types::{
     MILLIS, NANOS_A_DAY, TIME, common_type, decimal_form, is_number, list_of, map_of, nanos_in,
@@ -12,11 +14,19 @@ pub(crate) use types::{
 };
 
 use arrow::array::{Array, ArrayRef, AsArray, Int64Array};
+use arrow::buffer::NullBuffer;
 use arrow::datatypes::{DataType, Int64Type};
 
 /// An integer, a date, a time or a timestamp as the number that it is stored as.
 pub(crate) fn integers(array: &dyn Array) -> crate::error::Result<Int64Array> {
     Ok(arrow::compute::cast(array, &DataType::Int64)?.as_primitive::<Int64Type>().clone())
+}
+
+/// The rows in which any of the columns is null.
+pub(crate) fn any_null(columns: &[ArrayRef]) -> Option<NullBuffer> {
+    columns
+        .iter()
+        .fold(None, |all, it| NullBuffer::union(all.as_ref(), it.logical_nulls().as_ref()))
 }
 
 /// The reverse of [`integers`]. A number that does not fit is an error.

@@ -7,27 +7,34 @@ use std::sync::Arc;
 use arrow::array::*;
 use arrow::buffer::OffsetBuffer;
 use arrow::compute::kernels::cast_utils::Parser;
-use arrow::datatypes::{DataType, Float64Type, Int64Type};
-use chrono::NaiveDate;
+use arrow::datatypes::{DataType, Float64Type};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserializer;
 use serde::de::{MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::{NANOS_A_DAY, from_integers, nanos_in, type_name};
+use super::moments::Moments;
+use super::{from_integers, nanos_in, type_name};
 use crate::error::Result;
+
+const NEW_KEY: &str =
+    "the first rows of the file lack this key\nhelp: declare its columns with CREATE TABLE";
 
 /// Builds one column. A value that does not fit adds a null.
 pub(crate) struct Builder {
     data_type: DataType,
     values: Values,
+    /// Whether it refuses a JSON object with a key that is none of its fields.
+    pub(crate) is_closed: bool,
 }
 
 enum Values {
     Text(StringBuilder),
+    Bytes(BinaryBuilder),
     Truth(BooleanBuilder),
     /// With the bits that they may have.
     Integer(Int64Builder, u32),
-    Moment(Int64Builder),
+    Moment(Int64Builder, Moments),
     Float(Float64Builder),
     Decimal(Decimal128Builder, u8, i8),
     /// The fields of a row, the items of an array, or the keys and values of a map.
@@ -40,41 +47,52 @@ enum Values {
 
 impl Builder {
     pub(crate) fn new(data_type: &DataType) -> Self {
+        Self::with_capacity(data_type, 0, 0)
+    }
+
+    /// `bytes` is for the text of all the rows.
+    pub(crate) fn with_capacity(data_type: &DataType, rows: usize, bytes: usize) -> Self {
         let nested = |parts: &[arrow::datatypes::FieldRef]| Values::Nested {
             parts: parts.iter().map(|it| Self::new(it.data_type())).collect(),
             lengths: Vec::new(),
             nulls: NullBufferBuilder::new(0),
         };
         let values = match data_type {
-            DataType::Boolean => Values::Truth(Default::default()),
-            DataType::Float32 | DataType::Float64 => Values::Float(Default::default()),
+            DataType::Boolean => Values::Truth(BooleanBuilder::with_capacity(rows)),
+            DataType::Float32 | DataType::Float64 => {
+                Values::Float(PrimitiveBuilder::with_capacity(rows))
+            }
             DataType::Decimal128(precision, scale) => {
-                Values::Decimal(Default::default(), *precision, *scale)
+                Values::Decimal(PrimitiveBuilder::with_capacity(rows), *precision, *scale)
             }
             DataType::Struct(fields) => nested(fields),
             DataType::List(item) => nested(std::slice::from_ref(item)),
             DataType::Map(entry, _) if let DataType::Struct(parts) = entry.data_type() => {
                 nested(parts)
             }
-            _ if nanos_in(data_type).is_some() => Values::Moment(Default::default()),
+            DataType::Binary => Values::Bytes(BinaryBuilder::with_capacity(rows, bytes)),
+            _ if nanos_in(data_type).is_some() => {
+                Values::Moment(PrimitiveBuilder::with_capacity(rows), Moments::new(data_type))
+            }
             _ if data_type.is_integer() => Values::Integer(
-                Default::default(),
+                PrimitiveBuilder::with_capacity(rows),
                 8 * data_type.primitive_width().unwrap_or(8) as u32,
             ),
-            _ => Values::Text(Default::default()),
+            _ => Values::Text(StringBuilder::with_capacity(rows, bytes)),
         };
-        Self { data_type: data_type.clone(), values }
+        Self { data_type: data_type.clone(), values, is_closed: false }
     }
 
     pub(crate) fn is_text(&self) -> bool {
-        matches!(self.values, Values::Text(_))
+        matches!(self.values, Values::Text(_) | Values::Bytes(_))
     }
 
     pub(crate) fn push_null(&mut self) {
         match &mut self.values {
             Values::Text(it) => it.append_null(),
             Values::Truth(it) => it.append_null(),
-            Values::Integer(it, _) | Values::Moment(it) => it.append_null(),
+            Values::Integer(it, _) | Values::Moment(it, _) => it.append_null(),
+            Values::Bytes(it) => it.append_null(),
             Values::Float(it) => it.append_null(),
             Values::Decimal(it, ..) => it.append_null(),
             Values::Nested { parts, lengths, nulls } => {
@@ -89,11 +107,15 @@ impl Builder {
     }
 
     /// A cast also takes a fraction for an integer, and a year or a month for a date.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn push_text(&mut self, text: &str, is_cast: bool) -> Result<(), String> {
-        let plain = text.trim_ascii();
+        let plain = if self.is_text() { text } else { text.trim_ascii() };
         let pushed = match &mut self.values {
             Values::Text(it) => {
+                it.append_value(text);
+                Some(())
+            }
+            Values::Bytes(it) => {
                 it.append_value(text);
                 Some(())
             }
@@ -102,15 +124,16 @@ impl Builder {
                 let is_cut = |rest: &str| {
                     rest.bytes().all(|it| it.is_ascii_digit() && (is_cast || it == b'0'))
                 };
-                let value = Int64Type::parse(plain).or_else(|| {
-                    Int64Type::parse(plain.split_once('.').filter(|it| is_cut(it.1))?.0)
-                });
+                let value = plain
+                    .parse::<i64>()
+                    .ok()
+                    .or_else(|| plain.split_once('.').filter(|it| is_cut(it.1))?.0.parse().ok());
                 value
                     .filter(|value| matches!(value >> (*bits - 1), 0 | -1))
                     .map(|value| it.append_value(value))
             }
-            Values::Moment(it) => {
-                parse_moment(plain, &self.data_type, is_cast).map(|value| it.append_value(value))
+            Values::Moment(it, moments) => {
+                moments.parse(plain, is_cast).map(|value| it.append_value(value))
             }
             Values::Float(it) => Float64Type::parse(plain).map(|value| it.append_value(value)),
             Values::Decimal(it, precision, scale) => {
@@ -119,6 +142,16 @@ impl Builder {
             Values::Nested { .. } => None,
         };
         pushed.ok_or_else(|| self.refuse(text))
+    }
+
+    /// Like `push_text`, for a file of text, which has bytes in Base64.
+    #[inline(always)]
+    pub(crate) fn push_encoded(&mut self, text: &str) -> Result<(), String> {
+        let Values::Bytes(bytes) = &mut self.values else { return self.push_text(text, false) };
+        BASE64_STANDARD
+            .decode(text)
+            .map(|it| bytes.append_value(it))
+            .map_err(|_| self.refuse(text) + " in Base64")
     }
 
     #[cold]
@@ -140,9 +173,9 @@ impl Builder {
         }
         let Values::Nested { parts, lengths, nulls } = &mut self.values else {
             return match json.strip_prefix('"').and_then(|it| it.strip_suffix('"')) {
-                Some(text) if !text.contains('\\') => self.push_text(text, false),
+                Some(text) if !text.contains('\\') => self.push_encoded(text),
                 Some(_) => match serde_json::from_str::<String>(json) {
-                    Ok(text) => self.push_text(&text, false),
+                    Ok(text) => self.push_encoded(&text),
                     Err(_) => Err(self.refuse(json)),
                 },
                 None if self.is_text() && json.starts_with(['{', '[']) => {
@@ -158,14 +191,20 @@ impl Builder {
         let parsed = match &self.data_type {
             DataType::Struct(fields) => {
                 let mut found = smallvec::SmallVec::<[&str; 16]>::from_elem("null", fields.len());
-                let index_of = |key: &str| fields.iter().position(|it| it.name() == key);
-                each_entry(json, |key, value| _ = index_of(&key).map(|index| found[index] = value))
-                    .map(|()| {
-                        for ((part, value), field) in parts.iter_mut().zip(found).zip(fields) {
-                            note(field.name(), part.push_json(value));
+                let take =
+                    |key: Cow<str>, value| match fields.iter().position(|it| *it.name() == key) {
+                        Some(index) => found[index] = value,
+                        None if self.is_closed && value != "null" => {
+                            note(&key, Err(NEW_KEY.to_owned()))
                         }
-                        1
-                    })
+                        None => {}
+                    };
+                each_entry(json, take).map(|()| {
+                    for ((part, value), field) in parts.iter_mut().zip(found).zip(fields) {
+                        note(field.name(), part.push_json(value));
+                    }
+                    1
+                })
             }
             DataType::List(_) => serde_json::from_str::<Vec<&RawValue>>(json).map(|items| {
                 items.iter().for_each(|item| note("an item", parts[0].push_json(item.get())));
@@ -204,8 +243,9 @@ impl Builder {
         let to = &self.data_type;
         Ok(match &mut self.values {
             Values::Text(it) => arrow::compute::cast(&it.finish(), to)?,
+            Values::Bytes(it) => Arc::new(it.finish()),
             Values::Truth(it) => Arc::new(it.finish()),
-            Values::Integer(it, _) | Values::Moment(it) => from_integers(&it.finish(), to)?,
+            Values::Integer(it, _) | Values::Moment(it, _) => from_integers(&it.finish(), to)?,
             Values::Float(it) => arrow::compute::cast(&it.finish(), to)?,
             Values::Decimal(it, ..) => Arc::new(it.finish().with_data_type(to.clone())),
             Values::Nested { parts, lengths, nulls } => {
@@ -314,77 +354,4 @@ fn parse_decimal(text: &str, precision: u8, scale: i8) -> Option<i128> {
     }
     (whole.len() + fraction.len() > 0 && value < 10i128.pow(precision.into()))
         .then_some(sign * value)
-}
-
-fn parse_moment(text: &str, to: &DataType, is_cast: bool) -> Option<i64> {
-    let nanos = match to {
-        DataType::Time32(_) => parse_time(text)?.into(),
-        DataType::Date32 if is_cast => {
-            i128::from(parse_date(text.split(' ').next()?, 1)?) * i128::from(NANOS_A_DAY)
-        }
-        _ => parse_timestamp(text)?,
-    };
-    let unit = nanos_in(to)?;
-    i64::try_from(nanos)
-        .map(|it| it.div_euclid(unit))
-        .or_else(|_| nanos.div_euclid(unit.into()).try_into())
-        .ok()
-}
-
-/// Nanoseconds since 1970, of a date with or without a time. A time may end in `Z` or an offset, and is then made UTC.
-pub(crate) fn parse_timestamp(text: &str) -> Option<i128> {
-    let (date, time) = text.split_once([' ', 'T']).unwrap_or((text, "0:0"));
-    let (time, offset) = match time
-        .find(['Z', '+', '-'])
-        .map(|at| (&time[..at], &time[at..at + 1], &time[at + 1..]))
-    {
-        None => (time, 0),
-        Some((time, "Z", "")) => (time, 0),
-        Some((time, "+", offset)) => (time, parse_time(offset)?),
-        Some((time, "-", offset)) => (time, -parse_time(offset)?),
-        Some(_) => return None,
-    };
-    Some(
-        i128::from(parse_date(date, 3)?) * i128::from(NANOS_A_DAY)
-            + i128::from(parse_time(time)? - offset),
-    )
-}
-
-/// From `at_least` to three numbers between `separator`s.
-fn three_numbers(text: &str, separator: u8, at_least: usize) -> Option<[u32; 3]> {
-    let (mut numbers, mut index, mut digits) = ([u32::from(separator == b'-'); 3], 0, 0);
-    for byte in text.bytes() {
-        match byte {
-            b'0'..=b'9' if digits < 4 => {
-                numbers[index] =
-                    if digits == 0 { 0 } else { 10 * numbers[index] } + u32::from(byte - b'0');
-                digits += 1;
-            }
-            _ if byte == separator && digits > 0 && index < 2 => (index, digits) = (index + 1, 0),
-            _ => return None,
-        }
-    }
-    (digits > 0 && index + 1 >= at_least).then_some(numbers)
-}
-
-/// Days since 1970. A year of two digits could be a day, so a whole date needs four.
-fn parse_date(text: &str, parts: usize) -> Option<i64> {
-    let [year, month, day] =
-        three_numbers(text, b'-', parts).filter(|_| parts < 3 || text.find('-') == Some(4))?;
-    Some(NaiveDate::from_ymd_opt(year as i32, month, day)?.to_epoch_days().into())
-}
-
-/// Nanoseconds since midnight.
-fn parse_time(text: &str) -> Option<i64> {
-    let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
-    let [hour @ ..24, minute @ ..60, second @ ..60] = three_numbers(whole, b':', 2)? else {
-        return None;
-    };
-    let mut nanos = 0;
-    for (byte, place) in
-        fraction.bytes().zip((0..9).rev().map(|it| 10i64.pow(it)).chain(std::iter::repeat(0)))
-    {
-        nanos += i64::from(char::from(byte).to_digit(10)?) * place;
-    }
-    Some(i64::from((hour * 60 + minute) * 60 + second) * 1_000_000_000 + nanos)
 }

@@ -34,3 +34,22 @@ fn the_json_is_a_graph() {
     let json: serde_json::Value = serde_json::from_str(&json.unwrap()).unwrap();
     assert_eq!(json["nodes"][0]["pact"], "Data Source");
 }
+
+#[test]
+fn a_batch_joins_its_most_selective_tables_first() {
+    let table = |(name, rows)| {
+        format!(
+            "CREATE TABLE {name} (id INT, other INT) WITH ('connector' = 'datagen', 'number-of-rows' = '{rows}');"
+        )
+    };
+    let tables =
+        String::from_iter([("sales", 1_000_000), ("shops", 10_000), ("towns", 100)].map(table));
+    let plan = plan(&format!(
+        "SET 'execution.runtime-mode' = 'batch'; {tables}
+        EXPLAIN SELECT sales.id FROM sales, shops, towns WHERE sales.other = shops.id AND shops.other = towns.id AND towns.other = 1"
+    ));
+    let optimized = plan.split("==").nth(4).unwrap();
+    let joins = Vec::from_iter(optimized.lines().filter(|it| it.contains("Join")));
+    assert!(joins[0].contains("sales.other") && joins[1].contains("towns.id"), "{optimized}");
+    assert!(plan.contains("Source: sales -> Generate -> Sieve"), "{plan}");
+}

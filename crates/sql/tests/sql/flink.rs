@@ -11,25 +11,6 @@ use super::*;
 const OVERFLOWS: [(&str, &str); 2] =
     [("cast-numbers", " WHERE id <> 6"), ("integer-arithmetic", " WHERE id <> 6")];
 
-/// What nutkin refuses, and a part of its error.
-const UNSUPPORTED: [(&str, &str); 15] = [
-    ("aggregate-collections", "`COLLECT`"),
-    ("functions-array-reshape", "`ARRAY_SLICE`"),
-    ("functions-array-sets", "`ARRAY_CONCAT`"),
-    ("functions-conditional", "found: WHEN"),
-    ("functions-encodings", "`TO_BASE64`"),
-    ("functions-epoch", "`CONVERT_TZ`"),
-    ("functions-hashes", "`SHA1`"),
-    ("functions-json-value", "found: DEFAULT"),
-    ("functions-maps", "`MAP_FROM_ARRAYS`"),
-    ("functions-patterns", "SIMILAR TO"),
-    ("functions-predicates", "Expected: AND"),
-    ("functions-urls", "`PARSE_URL`"),
-    ("join-using", "USING"),
-    ("subquery-in-select-list", "IN subquery"),
-    ("subquery-in-two-columns", "several columns"),
-];
-
 fn folder(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/scripts").join(name)
 }
@@ -82,13 +63,6 @@ fn check(path: &Path, parallelism: usize) -> Result<(), String> {
     let (name, mut text) = (path.file_stem().unwrap().to_str().unwrap(), script(path));
     let outcome =
         |text: &str| start(text, parallelism).and_then(|it| Ok((it.columns(), rows(it)?)));
-    if let Some((_, what)) = UNSUPPORTED.iter().find(|it| it.0 == name) {
-        return outcome(&text)
-            .err()
-            .filter(|it| it.to_string().contains(what))
-            .map(drop)
-            .ok_or(format!("it is not refused for {what}"));
-    }
     if let Ok(error) = fs::read_to_string(path.with_extension("error")) {
         return match (outcome(&text), &error[..4]) {
             (Err(Error::Sql { .. }), "plan") | (Err(Error::Job(_)), "run:") => Ok(()),
@@ -173,7 +147,7 @@ fn the_reference_scripts_agree() {
 
 #[test]
 fn further_scripts_agree() {
-    nutkin_tests::within_timeout(|| check_all("more", 135));
+    nutkin_tests::within_timeout(|| check_all("more", 143));
 }
 
 #[test]

@@ -8,7 +8,7 @@ use super::*;
 const COUNTS: &str = "(SELECT k, COUNT(*) AS n, SUM(v) AS s FROM a GROUP BY k)";
 
 /// `counts` updates its rows, so what reads it must take rows back.
-const QUERIES: [&str; 15] = [
+const QUERIES: [&str; 20] = [
     "SELECT n, COUNT(*), MIN(s), MAX(s), AVG(s), COUNT(DISTINCT s) FROM counts GROUP BY n",
     "SELECT COUNT(*), SUM(s) FILTER (WHERE n > 1) FROM counts",
     "SELECT * FROM counts JOIN b ON counts.n = b.k",
@@ -20,6 +20,11 @@ const QUERIES: [&str; 15] = [
     "SELECT * FROM a WHERE NOT EXISTS (SELECT 1 FROM b WHERE b.k = a.k AND b.v > a.v)",
     "SELECT * FROM a WHERE v > (SELECT AVG(v) FROM b)",
     "SELECT k, (SELECT COUNT(*) FROM counts WHERE n = 1), (SELECT COUNT(*) + 1 FROM b WHERE v > 9) FROM a",
+    "SELECT k, v IN (SELECT s FROM counts), v NOT IN (SELECT b.v FROM b WHERE b.k = a.k) FROM a",
+    "SELECT * FROM a WHERE (k, v) IN (SELECT k, n FROM counts)",
+    "SELECT * FROM a FULL JOIN counts USING (k)",
+    "SELECT * FROM a, a AS c, b, (VALUES (1), (2)) AS t(x) WHERE a.k = c.k AND c.v = b.v AND b.k = x AND a.v <> x",
+    "SELECT * FROM a JOIN b ON a.k = b.k AND a.v = b.k JOIN (VALUES (0), (3)) AS t(x) ON x = b.k",
     "SELECT n FROM counts EXCEPT SELECT k FROM b",
     "SELECT k FROM a INTERSECT ALL SELECT v FROM b",
     "SELECT * FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY n ORDER BY s DESC, k) AS r FROM counts) WHERE r <= 2",

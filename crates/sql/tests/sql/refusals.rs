@@ -33,7 +33,11 @@ fn a_misspelt_name_gets_its_place_and_the_nearest() {
 fn what_is_not_supported_is_named() {
     for (statement, name) in [
         ("INSERT INTO orders SELECT MAX(amount) FROM orders", "updates its rows"),
-        ("CREATE TABLE t (a INT) WITH ('connector' = 'kafka')", "kafka"),
+        ("CREATE TABLE t (a INT) WITH ('connector' = 'jdbc')", "jdbc"),
+        (
+            "SELECT * FROM orders WHERE (amount, 1) NOT IN (SELECT amount, 2 FROM orders)",
+            "several columns",
+        ),
         ("CREATE TABLE t (a INT METADATA) WITH ('connector' = 'datagen')", "METADATA"),
         ("CREATE TABLE t (a INT) PARTITIONED BY (a) WITH ('connector' = 'print')", "PARTITIONED"),
         ("SELECT * FROM orders /*+ OPTIONS('path' = 'other') */", "hint"),
@@ -45,7 +49,7 @@ fn what_is_not_supported_is_named() {
             "a subquery",
         ),
         (
-            "CREATE TABLE t (a BYTES) WITH ('connector' = 'filesystem', 'path' = 't', 'format' = 'json')",
+            "CREATE TABLE t (a ARRAY<BYTES>) WITH ('connector' = 'filesystem', 'path' = 't', 'format' = 'json'); INSERT INTO t SELECT * FROM t",
             "BYTES",
         ),
         ("CREATE CATALOG c", "CATALOG"),

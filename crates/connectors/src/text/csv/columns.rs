@@ -9,10 +9,20 @@ use nutkin_runtime::{Batch, BoxError};
 
 use super::parser::{CsvParser, Reading};
 use super::row::{Refusal, RowReader};
-use super::{CsvInput, Options, header};
+use super::{CsvInput, Grid, Options, header};
+use crate::text::columns::COLUMN_BLOCK_BYTES;
 use crate::text::format::{Flaw, Format, Head};
 use crate::text::{Columns, Decoding, TextInput, TextSource};
 use crate::{Compression, paths};
+
+/// Gathers rows, and can take a whole block of them.
+pub trait CsvColumns: Columns {
+    /// The number of fields in a row.
+    fn width(&self) -> usize;
+
+    /// `None` if a field has a problem, which is then found row by row.
+    fn of_grid(&mut self, grid: &Grid) -> Option<Self::Batch>;
+}
 
 impl CsvInput {
     /// Gives the rows of each split to what `make` makes of the names in its header, if it has one.
@@ -28,11 +38,13 @@ pub struct CsvInColumns<F> {
     make: F,
 }
 
-impl<C: Columns, F: Fn(Option<Vec<&str>>) -> Result<C, String> + Send + Sync + 'static> Format
+impl<C: CsvColumns, F: Fn(Option<Vec<&str>>) -> Result<C, String> + Send + Sync + 'static> Format
     for CsvInColumns<F>
 {
     type Record = C::Batch;
     type Parser = CsvParser<InColumns<C>>;
+
+    const BLOCK_BYTES: usize = COLUMN_BLOCK_BYTES;
 
     fn open(&self, file: &mut dyn BufRead, decoding: Decoding) -> Result<Head<Self::Parser>, Flaw> {
         let names = Vec::from_iter(self.names.iter().map(String::as_str));
@@ -44,7 +56,7 @@ impl<C: Columns, F: Fn(Option<Vec<&str>>) -> Result<C, String> + Send + Sync + '
 
 pub struct InColumns<C>(C);
 
-impl<C: Columns> Reading for InColumns<C> {
+impl<C: CsvColumns> Reading for InColumns<C> {
     type Record = C::Batch;
 
     #[inline]
@@ -57,6 +69,14 @@ impl<C: Columns> Reading for InColumns<C> {
         self.0
             .push((0..row.len()).map(|index| &row[index]))
             .map_err(|problem| Refusal::Bad(String::new(), problem))
+    }
+
+    fn grid_width(&self) -> Option<usize> {
+        Some(self.0.width())
+    }
+
+    fn read_grid(&mut self, grid: &Grid) -> Option<C::Batch> {
+        self.0.of_grid(grid)
     }
 
     fn rows_for(_: usize) -> usize {

@@ -1,6 +1,7 @@
 //! CSV.
 
 mod columns;
+mod grid;
 mod header;
 mod parser;
 mod row;
@@ -11,7 +12,8 @@ use std::marker::PhantomData;
 use nutkin_runtime::Record;
 use serde::de::DeserializeOwned;
 
-pub use self::columns::csv_header;
+pub use self::columns::{CsvColumns, csv_header};
+pub use self::grid::Grid;
 use self::header::Header;
 use self::parser::{CsvParser, Reading, Typed};
 use super::cutter::BYTE_ORDER_MARK;

@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 
 use super::header::Header;
 use super::row::{Refusal, RowReader};
-use super::{MAX_COLUMNS, reader_builder, too_many_columns};
+use super::{Grid, MAX_COLUMNS, reader_builder, too_many_columns};
 use crate::text::Decoding;
 use crate::text::cutter::{BYTE_ORDER_MARK, LineCounter, not_utf8};
 use crate::text::format::{Flaw, Parser, Site};
@@ -27,6 +27,15 @@ pub trait Reading: Send + 'static {
         row: &mut StringRecord,
         batch: &mut Batch<Self::Record>,
     ) -> Result<(), Refusal>;
+
+    /// How many fields a row has, if it can make one record of a whole block.
+    fn grid_width(&self) -> Option<usize> {
+        None
+    }
+
+    fn read_grid(&mut self, _grid: &Grid) -> Option<Self::Record> {
+        None
+    }
 
     /// How many rows make at most this many records.
     fn rows_for(room: usize) -> usize {
@@ -70,6 +79,7 @@ pub struct CsvParser<R> {
     /// How much of the block the counter has had.
     counted: usize,
     reading: R,
+    field_starts: Vec<u32>,
 }
 
 impl<R: Reading> CsvParser<R> {
@@ -94,6 +104,7 @@ impl<R: Reading> CsvParser<R> {
             counter: LineCounter::default(),
             counted: 0,
             reading,
+            field_starts: Vec::new(),
         }
     }
 
@@ -132,6 +143,25 @@ impl<R: Reading> CsvParser<R> {
         } else {
             Ok(())
         }
+    }
+
+    /// The record of the whole block, if no row of it needs a closer look.
+    fn read_grid(&mut self) -> Option<R::Record> {
+        let (block, width) = (self.reader.get_ref().get_ref(), self.reading.grid_width()?);
+        if block.len() > self.quoting.max_field_bytes.min(self.decoding.max_line_bytes)
+            || width > MAX_COLUMNS
+        {
+            return None;
+        }
+        let grid = Grid::of(block, self.quoting.separator, width, &mut self.field_starts)?;
+        self.rows.passes_all(&grid, width).then(|| self.reading.read_grid(&grid))?
+    }
+
+    /// Letting go of the block lets its buffer be read into again.
+    fn leave_block(&mut self) {
+        self.count_lines_to(self.block().len());
+        (*self.reader.get_mut(), self.span) = (Cursor::default(), 0..0);
+        (self.needs_block, self.counted) = (true, 0);
     }
 
     #[inline]
@@ -206,6 +236,11 @@ impl<R: Reading> Parser for CsvParser<R> {
         room: usize,
         site: &Site,
     ) -> Result<(), Flaw> {
+        if let Some(record) = self.read_grid() {
+            batch.push(record);
+            self.leave_block();
+            return Ok(());
+        }
         let short = MAX_COLUMNS.min(self.quoting.max_field_bytes).min(self.decoding.max_line_bytes);
         for _ in 0..R::rows_for(room) {
             let read = self.reader.read_record(&mut self.row);
@@ -216,10 +251,7 @@ impl<R: Reading> Parser for CsvParser<R> {
             let outcome = match read {
                 Ok(true) => self.read_row(batch),
                 Ok(false) => {
-                    self.count_lines_to(self.block().len());
-                    // Letting go of the block lets its buffer be read into again.
-                    (*self.reader.get_mut(), self.span) = (Cursor::default(), 0..0);
-                    (self.needs_block, self.counted) = (true, 0);
+                    self.leave_block();
                     return self.reading.end_block(batch);
                 }
                 Err(_) => {

@@ -7,6 +7,7 @@ use nutkin_runtime::Batch;
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 
+use super::Grid;
 use super::header::Header;
 use crate::text::cutter::BYTE_ORDER_MARK;
 use crate::text::format::Flaw;
@@ -110,6 +111,16 @@ impl RowReader {
             return Err(Refusal::Void);
         }
         Ok(())
+    }
+
+    /// Whether [`check`](Self::check) would leave each row as it is.
+    pub(super) fn passes_all(&self, grid: &Grid, width: usize) -> bool {
+        let Some(Header { columns, .. }) = &self.header else { return true };
+        let may_be_header = |first: &str| {
+            first.bytes().next().is_none_or(|byte| self.header_initials[usize::from(byte)])
+                && columns.iter().any(|it| it == as_name(first))
+        };
+        !self.is_padded && columns.len() == width && !grid.column(0).any(|it| may_be_header(&it))
     }
 
     /// Adds the row's value to `batch`.
@@ -244,10 +255,13 @@ fn refuse_a_rest(row: &StringRecord, rest: usize) -> Result<(), Refusal> {
     Err(Refusal::Bad(String::new(), error))
 }
 
+fn as_name(field: &str) -> &str {
+    field.trim_start_matches(BYTE_ORDER_MARK).trim_matches('"')
+}
+
 /// Where files were joined end to end, the header comes again.
 fn refuse_a_header(row: &StringRecord, columns: &StringRecord) -> Result<(), Refusal> {
-    let names =
-        || row.iter().map(|field| field.trim_start_matches(BYTE_ORDER_MARK).trim_matches('"'));
+    let names = || row.iter().map(as_name);
     if !names().all(|name| columns.iter().any(|column| column == name)) {
         return Ok(());
     }

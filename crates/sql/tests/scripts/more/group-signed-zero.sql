@@ -1,0 +1,1 @@
+SELECT x, COUNT(*) AS n FROM (SELECT CAST(s AS DOUBLE) AS x FROM (VALUES ('0.0'), ('-0.0'), ('0')) AS t(s)) GROUP BY x;

@@ -1,0 +1,5 @@
+WITH a AS (SELECT * FROM (VALUES ('x', 1), ('y', 2)) AS t(p, k)), b AS (SELECT * FROM (VALUES ('v', 2), ('w', 3)) AS t(q, k))
+SELECT * FROM a JOIN b USING (k)
+UNION ALL SELECT * FROM a LEFT JOIN b USING (k) WHERE a.k = 1
+UNION ALL SELECT * FROM a NATURAL RIGHT JOIN b
+UNION ALL SELECT k, a.p, b.q FROM a FULL JOIN b USING (k);
