@@ -124,7 +124,7 @@ fn run(command: Command) -> Result<(), BoxError> {
                 ("execution.state-recovery.path", restore),
             ])?;
             if script.file.is_none() && script.execute.is_empty() && io::stdin().is_terminal() {
-                return prompt::run(Session::new(tables, output)?);
+                return prompt::run(tables, output);
             }
             let (texts, mut session) = (script.texts()?, Session::new(tables, output)?);
             texts.iter().try_for_each(|(name, text)| {

@@ -1,15 +1,18 @@
 //! The prompt.
 
 use nutkin::BoxError;
-use nutkin_sql::SqlStatement;
+use nutkin_sql::{SqlStatement, TableEnvironment};
 use rustyline::DefaultEditor;
 use rustyline::error::ReadlineError;
 
+use crate::display::Output;
 use crate::session::{Session, explain};
 
-pub fn run(mut session: Session) -> Result<(), BoxError> {
+pub fn run(tables: TableEnvironment, output: Output) -> Result<(), BoxError> {
     let (mut editor, history) =
         (DefaultEditor::new()?, std::env::home_dir().map(|it| it.join(".nutkin_history")));
+    // Only now, or the editor would put its own handler of Ctrl-C in place of the session's.
+    let mut session = Session::new(tables, output)?;
     // There is none at first, and the prompt works without.
     history.iter().for_each(|path| _ = editor.load_history(path));
     eprintln!("End a statement with `;`. Ctrl-C stops one, and Ctrl-D leaves.");

@@ -61,6 +61,50 @@ fn an_odd_row_deep_in_a_file_is_treated_as_at_its_top() {
 }
 
 #[test]
+fn a_header_with_a_gap_is_no_title() {
+    for (orders, expected) in [
+        (",name,n\n0,ann,5\n1,bob,6\n", "column0,name,n\n0,ann,5\n1,bob,6\n"),
+        (",name\na,ann\nb,bob\n", "column0,name\na,ann\nb,bob\n"),
+        ("id,,n\n0,ann,5\n1,bob,6\n", "id,column1,n\n0,ann,5\n1,bob,6\n"),
+        ("id,,n\n0,,5\n1,,6\n", "id,n\n0,5\n1,6\n"),
+        ("Report,final,\nid,name,n\n0,ann,5\n", "id,name,n\n0,ann,5\n"),
+    ] {
+        let exit =
+            over_orders(orders, &["sql", "-p", "1", "-o", "csv"], "SELECT * FROM 'orders.csv'");
+        assert_eq!(exit.stdout, expected, "{exit:?}");
+    }
+}
+
+#[test]
+fn a_late_value_is_not_cut_to_the_type_of_the_first() {
+    for (first, late) in [
+        ("2024-01-01", "2024-01-01 10:11:12"),
+        ("2024-01-01 00:00:00", "2024-01-01 00:00:00.123456"),
+        ("1", "007"),
+    ] {
+        let orders = format!("t\n{}{late}\n", format!("{first}\n").repeat(150_000));
+        let exit = over_orders(&orders, &["sql"], "SELECT DISTINCT t FROM 'orders.csv'");
+        assert!(
+            exit.stderr.contains("line 150002") && exit.stderr.contains("CREATE TABLE"),
+            "{exit:?}"
+        );
+    }
+}
+
+#[test]
+fn a_table_is_made_of_a_query() {
+    let script = "CREATE TABLE copy WITH ('connector' = 'filesystem', 'path' = 'copy', 'format' = 'json')
+        AS SELECT product, amount * 2 AS twice FROM 'orders.csv'; SELECT SUM(twice) AS total FROM copy";
+    assert_eq!(over_orders(ORDERS, &["sql", "-o", "csv"], script).stdout, "total\n24\n");
+    let folder = tempfile::tempdir().unwrap();
+    let exit = finish(
+        nutkin(folder.path(), &["explain"]),
+        script.replace("'orders.csv'", "(VALUES ('a', 1)) AS t(product, amount)").as_bytes(),
+    );
+    assert!(exit.stdout.contains("Sink: copy") && !folder.path().join("copy").exists(), "{exit:?}");
+}
+
+#[test]
 fn a_key_that_the_first_rows_of_json_lack_is_not_lost() {
     let folder = tempfile::tempdir().unwrap();
     fs::write(
@@ -130,6 +174,31 @@ fn an_interrupted_overwrite_keeps_the_old_rows() {
     assert!(Command::new("sh").args(["-c", &interrupt]).status().unwrap().success());
     assert!(!finish(job, b"").success);
     assert_eq!(finish(with_kept(folder.path(), "SELECT * FROM kept"), b"").stdout, "+I[old]\n");
+}
+
+/// `script` gives it a terminal.
+#[cfg(target_os = "linux")]
+#[test]
+fn the_prompt_takes_lines_typed_ahead_and_outlives_ctrl_c() {
+    use std::io::Write;
+
+    let folder = tempfile::tempdir().unwrap();
+    let command = format!("exec '{}' sql -o changelog", env!("CARGO_BIN_EXE_nutkin"));
+    let mut terminal = Command::new("script");
+    terminal.args(["-qefc", &command, "screen"]).current_dir(&folder);
+    let mut prompt = start(terminal.env("HOME", folder.path()).env("TERM", "xterm"));
+    let screen = || fs::read_to_string(folder.path().join("screen")).unwrap_or_default();
+    let mut press = |keys: &str| prompt.stdin.as_mut().unwrap().write_all(keys.as_bytes()).unwrap();
+    eventually("it prompts", || screen().contains("nutkin> "));
+    press(
+        "CREATE TABLE t (n INT) WITH ('connector' = 'datagen', 'rows-per-second' = '50');\rSELECT * FROM t;\r",
+    );
+    eventually("rows come", || screen().contains("+I["));
+    press("\u{3}");
+    eventually("it prompts again", || {
+        screen().split_once("interrupted").is_some_and(|it| it.1.contains("nutkin> "))
+    });
+    assert!(finish(prompt, b"exit\r").success);
 }
 
 /// Windows, a running total, deduplication and a join, each into a folder of its own.

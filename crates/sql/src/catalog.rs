@@ -23,7 +23,10 @@ impl Catalog {
         match self.tables.get(name) {
             Some(table) => Ok(Arc::clone(table)),
             None => table_of_file(name)
-                .unwrap_or_else(|| Err(unknown("table", name, self.tables.keys())))
+                .unwrap_or_else(|| match std::path::Path::new(name).is_dir() && self.tables.is_empty() {
+                    true => Err(invalid(format_args!("there is no table `{name}`\nhelp: for the files in that folder, write '{name}/*.csv' or the like"))),
+                    false => Err(unknown("table", name, self.tables.keys())),
+                })
                 .map(Arc::new),
         }
     }

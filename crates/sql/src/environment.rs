@@ -2,6 +2,9 @@
 
 use std::fmt::{self, Write};
 
+use arrow::datatypes::DataType;
+use datafusion_expr::LogicalPlan;
+use datafusion_sql::sqlparser::ast::Ident;
 use datafusion_sql::sqlparser::tokenizer::Location;
 use nutkin::{BoxError, StreamEnvironment};
 use serde::Serialize;
@@ -14,13 +17,17 @@ use crate::lower::{Env, arrow_schema, both};
 use crate::planning::{AGGREGATES, Planner, WINDOW_FUNCTIONS};
 use crate::results::PLAN;
 use crate::settings::Settings;
-use crate::syntax::Statement;
+use crate::syntax::{ColumnKind, Insert, Statement};
 use crate::tables::{Connector, Table};
 use crate::values::type_name;
 use crate::{Error, ROWS_IN, SqlStatement, TableResult};
 
 /// Plans recurse as deep as their statement is long. Only the part that is used takes memory.
 const PLANNING_STACK_BYTES: usize = 256 << 20;
+
+/// The functions that have a syntax of their own.
+const SPECIAL_FORMS: [&str; 8] =
+    ["CAST", "TRY_CAST", "EXTRACT", "JSON_ARRAY", "JSON_OBJECT", "OVERLAY", "POSITION", "TRIM"];
 
 /// The tables, functions and settings of a script, and where it runs.
 ///
@@ -42,6 +49,13 @@ pub struct TableEnvironment {
     pub(crate) host: Option<StreamEnvironment>,
     jobs: usize,
     skips_updates: bool,
+}
+
+/// What becomes of the jobs of statements.
+#[derive(Clone, Copy)]
+enum Jobs {
+    Started,
+    Explained { as_json: bool },
 }
 
 /// An error of planning, or of a job.
@@ -147,7 +161,7 @@ impl TableEnvironment {
     /// # Ok::<(), nutkin_sql::Error>(())
     /// ```
     pub fn execute(&mut self, statement: &SqlStatement) -> Result<TableResult, Error> {
-        planning(statement.start(), || self.run(statement.parse()?))
+        planning(statement.start(), || self.run(statement.parse()?, Jobs::Started))
     }
 
     /// The plans of a script's queries and `INSERT`s, none of which runs. Its other statements take effect.
@@ -172,12 +186,8 @@ impl TableEnvironment {
     fn explain_all(&mut self, script: &str, as_json: bool) -> Result<String, Error> {
         let mut plans = String::new();
         for statement in SqlStatement::split(script)? {
-            let result = planning(statement.start(), || match statement.parse()? {
-                job @ (Statement::Query(_) | Statement::Inserts(_)) => {
-                    self.explain(job, as_json, false)
-                }
-                Statement::Explain { statement, .. } => self.explain(*statement, as_json, false),
-                other => self.run(other),
+            let result = planning(statement.start(), || {
+                self.run(statement.parse()?, Jobs::Explained { as_json })
             })?;
             plans.extend(result.plan().into_iter().flat_map(|it| [it, "\n"]));
         }
@@ -195,14 +205,20 @@ impl TableEnvironment {
             .chain(WINDOW_FUNCTIONS)
     }
 
-    fn run(&mut self, statement: Statement) -> Result<TableResult, Fault> {
+    fn run(&mut self, statement: Statement, jobs: Jobs) -> Result<TableResult, Fault> {
         let has_host = self.host.is_some();
         match statement {
             Statement::Query(_) | Statement::Inserts(_) => {
-                return self.start(&self.plan(statement)?);
+                return match jobs {
+                    Jobs::Started => self.start(&self.plan(statement)?),
+                    Jobs::Explained { as_json } => self.explain(statement, as_json, false),
+                };
             }
             Statement::Explain { statement, as_json, is_analyzed } => {
-                return self.explain(*statement, as_json, is_analyzed);
+                return match jobs {
+                    Jobs::Started => self.explain(*statement, as_json, is_analyzed),
+                    Jobs::Explained { .. } => self.run(*statement, jobs),
+                };
             }
             Statement::Show(what) => {
                 return Ok(self.show(&what.value).map_err(|error| at(what.span.start, error))?);
@@ -225,9 +241,25 @@ impl TableEnvironment {
                     rows,
                 )?);
             }
-            Statement::CreateTable { name, if_new, definition } => {
+            Statement::CreateTable { name, if_new, mut definition, like, query } => {
+                if let Some(like) = like {
+                    let base = self.catalog.table(&like.table)?.definition.clone();
+                    let base = base.ok_or_else(|| {
+                        at(like.table.span.start, invalid("LIKE takes a declared table"))
+                    })?;
+                    *definition = like.apply(base, *definition)?;
+                }
+                if let Some(query) = &query {
+                    definition.columns =
+                        columns_of(&plan_query(&self.catalog, query.clone(), &[])?);
+                }
                 let table = Table::declare(&name, *definition, &Planner::new(&self.catalog))?;
                 self.catalog.add(table, if_new).map_err(|error| at(name.span.start, error))?;
+                if let Some(query) = query {
+                    let insert =
+                        Insert { table: name, columns: Vec::new(), overwrites: false, query };
+                    return self.run(Statement::Inserts(vec![insert]), jobs);
+                }
             }
             Statement::CreateView { name, if_new, columns, query } => {
                 let plan = plan_query(
@@ -267,7 +299,9 @@ impl TableEnvironment {
                 list("table name", self.catalog.tables.keys().map(String::as_str).collect())
             }
             "VIEWS" => list("view name", self.catalog.names(true).map(String::as_str).collect()),
-            "FUNCTIONS" => list("function name", self.function_names().collect()),
+            "FUNCTIONS" => {
+                list("function name", self.function_names().chain(SPECIAL_FORMS).collect())
+            }
             "CATALOGS" => list("catalog name", vec!["default_catalog"]),
             "DATABASES" => list("database name", vec!["default_database"]),
             "SETTINGS" => TableResult::of_text(
@@ -394,6 +428,20 @@ impl TableEnvironment {
         }
         Ok(TableResult::of_text([PLAN], [[Some(text)]])?)
     }
+}
+
+fn columns_of(query: &LogicalPlan) -> Vec<(Ident, ColumnKind)> {
+    let column = |data_type: &DataType| ColumnKind::Stored {
+        data_type: data_type.clone(),
+        is_nullable: true,
+        metadata: None,
+    };
+    query
+        .schema()
+        .fields()
+        .iter()
+        .map(|it| (Ident::new(it.name()), column(it.data_type())))
+        .collect()
 }
 
 impl Default for TableEnvironment {

@@ -125,6 +125,12 @@ pub(crate) fn message(error: &DataFusionError) -> String {
             arrow::error::ArrowError::DivideByZero => "division by zero".to_owned(),
             cause => cause.to_string(),
         },
+        error if error.message().starts_with("could not parse compound identifier") => {
+            format!(
+                "{}\nhelp: only a ROW has fields; for JSON in a STRING, use JSON_VALUE",
+                error.message().lines().next().unwrap_or_default()
+            )
+        }
         error => error.message().into_owned(),
     }
 }

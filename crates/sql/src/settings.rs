@@ -36,7 +36,7 @@ const OLDER_NAMES: [(&str, &str); 3] = [
 type Check = fn(&str) -> Result<()>;
 
 /// Those without a constant only say what nutkin does anyway.
-const KEYS: [(&str, Check); 14] = [
+const KEYS: [(&str, Check); 15] = [
     (MODE, |it| Options::choice(it, &["streaming", "batch"]).map(drop)),
     (PARALLELISM, |it| Options::number::<NonZeroUsize>(it).map(drop)),
     (MEMORY, |it| parse_bytes(it).map(drop)),
@@ -47,6 +47,7 @@ const KEYS: [(&str, Check); 14] = [
     (IDLENESS, |it| parse_duration(it).map(drop)),
     (NAME, |_| Ok(())),
     ("table.local-time-zone", |it| Options::choice(it, &["UTC"]).map(drop)),
+    ("execution.checkpointing.mode", |it| Options::choice(it, &["EXACTLY_ONCE"]).map(drop)),
     ("table.dml-sync", |it| Options::choice(it, &["true"]).map(drop)),
     ("sql-client.execution.result-mode", |it| Options::choice(it, &["tableau", "table"]).map(drop)),
     (LATENCY, |it| parse_duration(it).map(drop)),

@@ -1,13 +1,17 @@
 //! `CAST`, and the expressions that choose among values.
 
+use std::cmp::Ordering;
 use std::sync::Arc;
 
 use arrow::array::*;
-use arrow::compute::CastOptions;
+use arrow::buffer::BooleanBuffer;
+use arrow::compute::kernels::zip::zip;
+use arrow::compute::{CastOptions, nullif};
 use arrow::datatypes::DataType::{self, *};
 use arrow::datatypes::{Decimal128Type, Float64Type};
 use datafusion_common::ScalarValue;
-use datafusion_expr::{Case, Expr, lit, when};
+use datafusion_common::tree_node::{TreeNode, TreeNodeRecursion};
+use datafusion_expr::{Case, Expr, lit};
 use datafusion_functions::core;
 use itertools::Itertools;
 
@@ -15,7 +19,8 @@ use super::{Arg, Functions, call, shared, unified};
 use crate::error::{Result, invalid};
 use crate::syntax::parse_type_name;
 use crate::values::{
-    Builder, NANOS_A_DAY, Style, decimal_form, from_integers, integers, nanos_in, render, type_name,
+    Builder, NANOS_A_DAY, Style, common_type, decimal_form, from_integers, integers, nanos_in,
+    render, type_name,
 };
 
 pub(super) fn add(all: &mut Functions) {
@@ -27,23 +32,79 @@ pub(super) fn add(all: &mut Functions) {
     all.add("$LITERAL", |args| Ok(Some(args[0].expr.clone())));
     all.add("$CASE", case);
     all.add("IF", |args| if args.len() == 3 { case(args) } else { Ok(None) });
-    all.add("COALESCE IFNULL", |args| {
-        Ok((!args.is_empty()).then_some(core::coalesce().call(unified(args)?.0)))
-    });
+    all.add("COALESCE IFNULL", coalesce);
     all.add("NULLIF", |args| {
         let [value, other] = args else { return Ok(None) };
-        let null = ScalarValue::try_from(&value.data_type)?;
-        when(value.expr.clone().eq(other.expr.clone()), lit(null))
-            .otherwise(value.expr.clone())
-            .map(Some)
+        let common = match (&value.data_type, &other.data_type) {
+            (Utf8, to) | (to, Utf8) if !to.is_null() => to.clone(),
+            (own, other) => common_type(own, other)?,
+        };
+        let args = vec![value.expr.clone(), other.to(&common)?];
+        Ok(Some(call("NULLIF", args, value.data_type.clone(), move |it| {
+            let matches = are_equal(&convert(&it[0], &common, false)?, &it[1])?;
+            Ok(nullif(&it[0], &matches)?)
+        })))
     });
-    for (name, function) in [("GREATEST", core::greatest()), ("LEAST", core::least())] {
+    for (name, wanted) in [("GREATEST", Ordering::Greater), ("LEAST", Ordering::Less)] {
         all.add(name, move |args| {
-            let values = unified(args)?.0;
-            let are_known = values.iter().cloned().map(Expr::is_not_null).reduce(Expr::and);
-            are_known.map(|it| when(it, function.call(values)).end()).transpose()
+            let (values, result) = unified(args)?;
+            let better = move |best: ArrayRef, next: &ArrayRef| {
+                let compare = make_comparator(next, &best, Default::default())?;
+                let wins =
+                    |row| next.is_null(row) || best.is_valid(row) && compare(row, row) == wanted;
+                zip(&BooleanBuffer::collect_bool(best.len(), wins).into(), next, &best)
+            };
+            let pick =
+                move |it: &[ArrayRef]| Ok(it[1..].iter().try_fold(Arc::clone(&it[0]), better)?);
+            Ok((!values.is_empty()).then(|| call(name, values, result, pick)))
         });
     }
+}
+
+/// DataFusion makes it a `CASE` that has each argument but the last twice, so nesting doubles the work.
+fn coalesce(args: &[Arg]) -> Result<Option<Expr>> {
+    const MAX_DEPTH: usize = 10;
+    fn arguments(expr: &Expr) -> Option<&[Expr]> {
+        if let Expr::ScalarFunction(call) = expr
+            && call.name() == "coalesce"
+        {
+            Some(&call.args)
+        } else {
+            None
+        }
+    }
+    fn depth(expr: &Expr) -> usize {
+        let mut deepest = 0;
+        _ = expr.apply_children(|it| {
+            deepest = deepest.max(depth(it));
+            Ok(TreeNodeRecursion::Continue)
+        });
+        deepest + usize::from(arguments(expr).is_some())
+    }
+    let values = unified(args)?.0;
+    let flat = Vec::from_iter(
+        values.iter().flat_map(|it| arguments(it).unwrap_or(std::slice::from_ref(it))).cloned(),
+    );
+    if flat.iter().rev().skip(1).any(|it| depth(it) >= MAX_DEPTH) {
+        return Err(invalid(format_args!(
+            "it is past the limit of {MAX_DEPTH} levels of COALESCE inside other functions"
+        )));
+    }
+    Ok((!flat.is_empty()).then(|| core::coalesce().call(flat)))
+}
+
+/// As `=` has it, where the two zeros of a float are equal.
+fn are_equal(a: &ArrayRef, b: &ArrayRef) -> Result<BooleanArray> {
+    if a.data_type().is_floating() {
+        let (a, b) = (convert(a, &Float64, false)?, convert(b, &Float64, false)?);
+        return Ok(BooleanArray::from_binary(
+            a.as_primitive::<Float64Type>(),
+            b.as_primitive::<Float64Type>(),
+            |a, b| a == b,
+        ));
+    }
+    let compare = make_comparator(a, b, Default::default())?;
+    Ok(BooleanBuffer::collect_bool(a.len(), |row| compare(row, row).is_eq()).into())
 }
 
 /// Takes conditions and their values in turn, and then the value for none of them.

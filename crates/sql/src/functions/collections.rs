@@ -1,4 +1,4 @@
-//! Functions of arrays, maps and rows.
+//! Makes arrays, maps and rows, and takes them apart.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -8,12 +8,9 @@ use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::compute::{interleave, take};
 use arrow::datatypes::DataType::{self, *};
 use arrow::datatypes::{Field, Int64Type};
-use datafusion_common::ScalarValue;
-use datafusion_expr::{Expr, lit};
-use datafusion_functions_nested as nested;
+use datafusion_expr::Expr;
 use itertools::Itertools;
 
-use super::strings::Row;
 use super::{Arg, Functions, call, shared, unified};
 use crate::error::{Result, invalid, unknown};
 use crate::rows::Codec;
@@ -34,7 +31,7 @@ fn entry_types(map: &DataType) -> Option<[&DataType; 2]> {
     Some([0, 1].map(|it| parts[it].data_type()))
 }
 
-fn list(
+pub(super) fn list(
     offsets: OffsetBuffer<i32>,
     items: ArrayRef,
     nulls: Option<NullBuffer>,
@@ -47,14 +44,16 @@ fn list(
     )?)
 }
 
+pub(super) fn array_of(args: &[Arg]) -> Result<Arg> {
+    let (items, item) = unified(args)?;
+    let make = |it: &[ArrayRef]| {
+        row_by_row(&Vec::from_iter(it)).and_then(|(items, offsets)| list(offsets, items, None))
+    };
+    Ok(Arg { expr: call("ARRAY", items, list_of(item.clone()), make), data_type: list_of(item) })
+}
+
 pub(super) fn add(all: &mut Functions) {
-    all.add("$ARRAY", |args| {
-        let (items, item) = unified(args)?;
-        let make = |it: &[ArrayRef]| {
-            row_by_row(&Vec::from_iter(it)).and_then(|(items, offsets)| list(offsets, items, None))
-        };
-        Ok((!items.is_empty()).then(|| call("ARRAY", items, list_of(item), make)))
-    });
+    all.add("$ARRAY", |args| Ok(Some(array_of(args)?.expr)));
     all.add("$MAP", |args| {
         let ((keys, key), (values, value)) =
             (unified(args.iter().step_by(2))?, unified(args.iter().skip(1).step_by(2))?);
@@ -113,87 +112,30 @@ pub(super) fn add(all: &mut Functions) {
             })))
         });
     }
-    all.add("ARRAY_POSITION", |args| {
-        let position = with_item(args, nested::position::array_position_udf())?
-            .map(|it| datafusion_expr::cast(it, Int32));
-        let Some(position) = position else { return Ok(None) };
-        if_known(
-            &[args[0].expr.clone(), args[1].expr.clone()],
-            datafusion_functions::core::coalesce().call(vec![position, lit(0)]),
-        )
+    all.add("MAP_ENTRIES", |args| {
+        let [Arg { expr, data_type: Map(entry, _) }] = args else { return Ok(None) };
+        Ok(Some(call(
+            "MAP_ENTRIES",
+            vec![expr.clone()],
+            list_of(entry.data_type().clone()),
+            |it| {
+                let (_, offsets, entries, nulls, _) = it[0].as_map().clone().into_parts();
+                list(offsets, Arc::new(entries), nulls)
+            },
+        )))
     });
-    all.add("ARRAY_CONTAINS", |args| with_item(args, nested::array_has::array_has_udf()));
-    all.add("ARRAY_REMOVE", |args| with_item(args, nested::remove::array_remove_all_udf()));
-    all.add("ARRAY_SORT", |args| {
-        let (Some(Arg { expr, data_type: List(_) }), ..=2) = (args.first(), args.len()) else {
-            return Ok(None);
-        };
-        let order = match args.get(1).map(Arg::literal) {
-            None | Some(Some(ScalarValue::Boolean(Some(true)))) => ["ASC", "NULLS FIRST"],
-            Some(Some(ScalarValue::Boolean(Some(false)))) => ["DESC", "NULLS LAST"],
-            _ => return Ok(None),
-        };
-        Ok(Some(nested::sort::array_sort(expr.clone(), lit(order[0]), lit(order[1]))))
-    });
-    add_combinations(all);
-    let borrowed = [
-        ("ARRAY_DISTINCT", nested::set_ops::array_distinct_udf(), 1..=1),
-        ("ARRAY_REVERSE", nested::reverse::array_reverse_udf(), 1..=1),
-        ("ARRAY_MAX", nested::min_max::array_max_udf(), 1..=1),
-        ("ARRAY_MIN", nested::min_max::array_min_udf(), 1..=1),
-        ("ARRAY_JOIN", nested::string::array_to_string_udf(), 2..=3),
-    ];
-    for (name, function, counts) in borrowed {
-        all.add(name, move |args| {
-            let fits = counts.contains(&args.len()) && matches!(args[0].data_type, List(_));
-            Ok(fits.then(|| function.call(args.iter().map(|it| it.expr.clone()).collect())))
-        });
-    }
-}
-
-/// `value` where none of `args` is null. DataFusion takes a null array for an empty one.
-fn if_known(args: &[Expr], value: Expr) -> Result<Option<Expr>> {
-    let are_known = args.iter().cloned().map(Expr::is_not_null).reduce(Expr::and);
-    are_known.map(|it| datafusion_expr::when(it, value).end()).transpose()
-}
-
-fn add_combinations(all: &mut Functions) {
-    use nested::except::array_except;
-    type Combine = fn(Expr, Expr) -> Expr;
-    let of_arrays: [(_, Combine, _); 4] = [
-        ("ARRAY_CONCAT", |a, b| nested::concat::array_concat(vec![a, b]), 1..=usize::MAX),
-        ("ARRAY_UNION", nested::set_ops::array_union, 2..=2),
-        ("ARRAY_EXCEPT", array_except, 2..=2),
-        // DataFusion's own has the order of the longer array.
-        ("ARRAY_INTERSECT", |a, b| array_except(a.clone(), array_except(a, b)), 2..=2),
-    ];
-    for (name, combine, counts) in of_arrays {
-        all.add(name, move |args| match unified(args)? {
-            (arrays, List(_)) if counts.contains(&args.len()) => {
-                arrays.iter().cloned().reduce(combine).map_or(Ok(None), |it| if_known(&arrays, it))
+    all.add("ELEMENT", |args| {
+        let [Arg { expr, data_type: data_type @ List(_) }] = args else { return Ok(None) };
+        let expr = call("ELEMENT", vec![expr.clone()], data_type.clone(), |it| {
+            match it[0].as_list::<i32>().iter().flatten().any(|it| it.len() > 1) {
+                true => Err(invalid("ELEMENT takes an array of at most one item")),
+                false => Ok(Arc::clone(&it[0])),
             }
-            _ => Ok(None),
         });
-    }
-    for (name, is_first) in [("ARRAY_APPEND", false), ("ARRAY_PREPEND", true)] {
-        all.add(name, move |args| {
-            let [Arg { expr, data_type: List(item) }, value] = args else { return Ok(None) };
-            let (array, value) = (expr.clone(), value.to(item.data_type())?);
-            let longer = if is_first {
-                nested::concat::array_prepend(value, array)
-            } else {
-                nested::concat::array_append(array, value)
-            };
-            if_known(std::slice::from_ref(expr), longer)
-        });
-    }
-    all.add("ARRAY_SLICE", |args| {
-        let [array @ Arg { data_type: List(_), .. }, ends @ ..] = args else { return Ok(None) };
-        if !(1..=2).contains(&ends.len()) || !ends.iter().all(|it| it.data_type.is_integer()) {
-            return Ok(None);
-        }
-        let exprs = [Ok(array.expr.clone())].into_iter().chain(ends.iter().map(|it| it.to(&Int64)));
-        Ok(Some(call("ARRAY_SLICE", exprs.collect::<Result<_>>()?, array.data_type.clone(), slice)))
+        item(
+            &Arg { expr, data_type: data_type.clone() },
+            &Arg { expr: datafusion_expr::lit(1), data_type: Int32 },
+        )
     });
     all.add("MAP_FROM_ARRAYS", |args| {
         let [Arg { data_type: List(key), .. }, Arg { data_type: List(value), .. }] = args else {
@@ -241,7 +183,7 @@ fn map(
 }
 
 /// The items at some places of each list, from 0, and where each row's end.
-fn pick(
+pub(super) fn pick(
     lists: &ListArray,
     places: impl Iterator<Item = Range<i32>> + Clone,
 ) -> Result<(OffsetBuffer<i32>, ArrayRef)> {
@@ -253,24 +195,6 @@ fn pick(
         OffsetBuffer::from_lengths(places.map(|it| it.len())),
         take(lists.values(), &Int32Array::from_iter_values(indices), None)?,
     ))
-}
-
-/// Both ends are included. 0 is 1, and a negative one counts from the end.
-fn slice(args: &[ArrayRef]) -> Result<ArrayRef> {
-    let lists = args[0].as_list::<i32>();
-    let places = (0..lists.len()).map(|row| {
-        let length = i64::from(lists.value_length(row));
-        let end = |nth| match Row(args, row)
-            .number(nth)
-            .map_or(length, |it| if it < 0 { it + length + 1 } else { it })
-        {
-            0 => 1,
-            place => place,
-        };
-        (end(1) - 1).clamp(0, length) as i32..end(2).clamp(0, length) as i32
-    });
-    let (offsets, items) = pick(lists, places)?;
-    list(offsets, items, any_null(args))
 }
 
 fn zip(args: &[ArrayRef]) -> Result<ArrayRef> {
@@ -308,12 +232,6 @@ fn count_items(args: &[ArrayRef]) -> Result<ArrayRef> {
         Arc::new(counts),
         None,
     )
-}
-
-/// Calls a function of an array and a value of its items' type.
-fn with_item(args: &[Arg], function: Arc<datafusion_expr::ScalarUDF>) -> Result<Option<Expr>> {
-    let [Arg { expr, data_type: List(item) }, value] = args else { return Ok(None) };
-    Ok(Some(function.call(vec![expr.clone(), value.to(item.data_type())?])))
 }
 
 /// `array[1]`, `map[key]` or `row.field`. What is not there is null.

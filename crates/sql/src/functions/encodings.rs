@@ -56,6 +56,14 @@ pub(super) fn add(all: &mut Functions) {
     own("URL_ENCODE", 1, 0, |it| {
         Some(form_urlencoded::byte_serialize(it.text(0).as_bytes()).collect())
     });
+    own("URL_DECODE", 1, 0, |it| {
+        let is_escape = |rest: &str| {
+            rest.get(..2).is_some_and(|it| it.bytes().all(|it| it.is_ascii_hexdigit()))
+        };
+        let text =
+            Some(it.text(0)).filter(|it| it.split('%').skip(1).all(is_escape))?.replace('+', " ");
+        Some(percent_encoding::percent_decode_str(&text).decode_utf8_lossy().into_owned())
+    });
     own("PARSE_URL", 3, 1, |it| {
         part_of_url(it.text(0), it.text(1), (it.0.len() > 2).then(|| it.text(2)))
     });

@@ -4,6 +4,7 @@
 //! results, and otherwise a [`call`] of a vectorised closure. So every type is Flink's as soon as it is planned.
 
 mod arithmetic;
+mod arrays;
 mod cast;
 mod collections;
 mod encodings;
@@ -98,6 +99,7 @@ impl Functions {
             let mut all = Functions::default();
             let parts = [
                 arithmetic::add,
+                arrays::add,
                 cast::add,
                 collections::add,
                 encodings::add,

@@ -5,12 +5,12 @@ use std::f64::consts;
 use arrow::array::{ArrayRef, AsArray, Decimal128Array, Float64Array};
 use arrow::compute::binary;
 use arrow::datatypes::DataType::*;
-use arrow::datatypes::{Decimal128Type, Float64Type};
+use arrow::datatypes::{Decimal128Type, Float64Type, Int32Type};
 use datafusion_expr::{Expr, Volatility, lit};
 use datafusion_functions::math;
 
 use super::{Arg, Functions, call, call_with, convert, shared, time};
-use crate::error::Result;
+use crate::error::{Result, invalid};
 use crate::values::{decimal_form, divide_rounding};
 
 type OfFloat = fn(f64) -> f64;
@@ -59,6 +59,21 @@ pub(super) fn add(all: &mut Functions) {
         let random = |rows| Float64Array::from_iter_values((0..rows).map(|_| fastrand::f64()));
         Ok(call_with("RAND", args, Float64, Volatility::Volatile, move |it| {
             shared(random(it.number_rows))
+        }))
+    });
+    all.add_typed("RAND_INTEGER", &[Int32], 0, |args| {
+        Ok(call_with("RAND_INTEGER", args, Int32, Volatility::Volatile, |it| {
+            let draw = |bound: i32| {
+                (bound > 0)
+                    .then(|| fastrand::i32(0..bound))
+                    .ok_or_else(|| invalid("the bound of RAND_INTEGER must be positive"))
+            };
+            shared(
+                it.args[0]
+                    .to_array(it.number_rows)?
+                    .as_primitive::<Int32Type>()
+                    .try_unary::<_, Int32Type, _>(draw)?,
+            )
         }))
     });
     all.add("ABS", |args| Ok(only_number(args).map(|it| math::abs().call(vec![it.expr.clone()]))));

@@ -206,6 +206,13 @@ pub(super) fn add(all: &mut Functions) {
         })
     });
     add_text_forms(all, move || now("NOW"));
+    let [of_number, of_text] =
+        ["TO_TIMESTAMP_LTZ", "TO_TIMESTAMP"].map(|it| std::sync::Arc::clone(&all.0[it]));
+    all.add("TO_TIMESTAMP_LTZ", move |args| match args {
+        [Arg { data_type: Utf8, .. }]
+        | [Arg { data_type: Utf8, .. }, Arg { data_type: Utf8, .. }] => of_text(args),
+        _ => of_number(args),
+    });
 }
 
 fn add_text_forms(all: &mut Functions, now: impl Fn() -> Expr + Send + Sync + 'static) {

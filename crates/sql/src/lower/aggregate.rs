@@ -262,14 +262,7 @@ impl Lowering<'_> {
                 Some(part) => Source::Cell(calls.len() + part),
                 None => Source::Column(packed.next().unwrap_or_default()),
             });
-        let sources = sources
-            .chain(
-                separators
-                    .into_iter()
-                    .enumerate()
-                    .map(|(nth, it)| it.map_or(Source::Cell(nth), |it| Source::Joined(nth, it))),
-            )
-            .collect();
+        let sources = sources.chain(Source::of_calls(separators)).collect();
         let mut facts = Facts::plain(&aggregate.schema, windows.is_none() && !self.env.is_batch());
         if windows.is_some() {
             // Other times among the keys have waited for the window, and are behind the watermark.

@@ -187,6 +187,7 @@ impl<'a> Lowering<'a> {
             LogicalPlan::Sort(sort) => self.sort(sort, 0..sort.fetch.unwrap_or(usize::MAX))?,
             LogicalPlan::Limit(limit) => self.limit(limit)?,
             _ if let Some(extend) = Extend::of(plan) => self.extend(extend, plan.schema())?,
+            LogicalPlan::Subquery(_) => return Err(unsupported("this LATERAL subquery")),
             other => {
                 return Err(unsupported(format_args!(
                     "`{}`",

@@ -13,8 +13,11 @@ use nutkin::{BoxError, Collector, NamedKey, ProcessFunction};
 
 use super::{Facts, Lowering, PACK, Packer, Relation, Role, Stream, shown};
 use crate::error::{Result, invalid};
-use crate::operators::{Emitter, Formula, RankSpec, SortedRow, TopN, evaluate_all};
-use crate::rows::{Changes, Codec, Key, Tuple};
+use crate::operators::{Emitter, FirstRows, Formula, RankSpec, SortedRow, TopN, evaluate_all};
+use crate::rows::{Cell, Changes, Codec, Key, RowKind, Tuple};
+
+/// A batch job sorts whole partitions for a longer Top-N.
+const MAX_BATCH_TOP: usize = 1000;
 
 pub(super) fn options(by: &SortExpr) -> SortOptions {
     SortOptions { descending: !by.asc, nulls_first: by.nulls_first }
@@ -138,7 +141,7 @@ impl Lowering<'_> {
                     self.frames(input, (&[], &sort.expr), Vec::new(), &schema)
                 }
                 Range { end: usize::MAX, .. } => Err(invalid(
-                    "a streaming ORDER BY without LIMIT must begin with a time attribute, ascending\nhelp: add a LIMIT, or SET 'execution.runtime-mode' = 'batch'",
+                    "a streaming ORDER BY without LIMIT must begin with a time attribute, ascending\nhelp: add a LIMIT, or use batch mode: --batch, or SET 'execution.runtime-mode' = 'batch'",
                 )),
                 places => self.rank(input, (&[], &sort.expr), places, None),
             };
@@ -164,16 +167,14 @@ impl Lowering<'_> {
         Ok(if places == (0..usize::MAX) { sorted } else { sorted.places(places) })
     }
 
-    /// Lowers a filter on `ROW_NUMBER` in a stream. `read` is all that reads its result, if that is known.
+    /// Lowers a filter on `ROW_NUMBER`. `read` is all that reads its result, if that is known.
     pub(super) fn top_n(
         &mut self,
         plan: &LogicalPlan,
         read: Option<&[Expr]>,
     ) -> Result<Option<Relation>> {
         let LogicalPlan::Filter(filter) = plan else { return Ok(None) };
-        let (LogicalPlan::Window(window), false) = (&*filter.input, self.env.is_batch()) else {
-            return Ok(None);
-        };
+        let LogicalPlan::Window(window) = &*filter.input else { return Ok(None) };
         let [Expr::WindowFunction(function)] =
             &Vec::from_iter(window.window_expr.iter().map(|it| it.clone().unalias()))[..]
         else {
@@ -188,6 +189,9 @@ impl Lowering<'_> {
         let (Some((nth, (count, is_all))), "row_number") = (limit, function.fun.name()) else {
             return Ok(None);
         };
+        if self.env.is_batch() && count > MAX_BATCH_TOP {
+            return Ok(None);
+        }
 
         let (input, params) = (self.lower(&window.input)?, &function.params);
         if input.facts.window_among(&params.partition_by)?.is_some() {
@@ -225,8 +229,10 @@ impl Lowering<'_> {
             && matches!(time, Some((Role::EventTime { .. } | Role::ProcessingTime, false)));
         let is_by_arrival =
             order.is_empty() || order.len() == 1 && time == Some((Role::ProcessingTime, true));
-        let mut facts =
-            Facts::plain(numbered.map_or(&old.schema, |it| it.0), old.updates || !is_by_arrival);
+        let mut facts = Facts::plain(
+            numbered.map_or(&old.schema, |it| it.0),
+            !self.env.is_batch() && (old.updates || !is_by_arrival),
+        );
         if !facts.updates {
             facts.roles[..old.roles.len()].copy_from_slice(&old.roles);
         }
@@ -247,7 +253,7 @@ impl Lowering<'_> {
         let kept = if keys.is_empty()
             && !old.updates
             && !prefers_newer
-            && self.settings.mini_batch().is_some()
+            && (self.env.is_batch() || self.settings.mini_batch().is_some())
         {
             places.end
         } else {
@@ -259,11 +265,6 @@ impl Lowering<'_> {
                 if is_by_arrival { SortedRow { order: Key::default(), ..row } } else { row }
             })
         });
-        let Stream::Streaming(rows) = rows else { unreachable!("batch jobs sort") };
-        let tuples = rows.key_by_ref(|it| &it.row.key).keyed_process(move |states| TopN {
-            spec: spec.clone(),
-            ranking: states.value("ranking"),
-        });
         let directions =
             String::from_iter(order.iter().map(|it| if it.asc { " asc" } else { " desc" }));
         let details = format!(
@@ -272,14 +273,34 @@ impl Lowering<'_> {
             shown(order.iter().map(|it| &it.expr))
         );
         let kind = format!("Rank[{}..{}{directions}]", places.start + 1, places.end);
-        Ok(self
-            .stateful(
-                tuples,
-                (&kind, details),
-                &shown(keys),
-                &[&layout[0], &layout[1], codec.types()],
-            )
-            .gather(codec, None, facts))
+        let tuples = match rows {
+            Stream::Streaming(rows) => {
+                let top_n = move |states: &mut nutkin::States| TopN {
+                    spec: spec.clone(),
+                    ranking: states.value("ranking"),
+                };
+                let tuples = rows.key_by_ref(|it| &it.row.key).keyed_process(top_n);
+                self.stateful(
+                    tuples,
+                    (&kind, details),
+                    &shown(keys),
+                    &[&layout[0], &layout[1], codec.types()],
+                )
+            }
+            Stream::Batch(rows) => {
+                let keyed = rows
+                    .key_by_named(&NamedKey::by_ref(&shown(keys), |it: &SortedRow| &it.row.key));
+                let tops =
+                    keyed.aggregate(FirstRows(places.end)).name(format!("{kind}({details})"));
+                let numbered =
+                    |((_, row), rank)| Tuple::new(RowKind::Insert, row).with_one(Cell::Exact(rank));
+                Stream::Batch(
+                    tops.flat_map(move |(_, top)| top.into_iter().zip(1..).map(numbered))
+                        .name("Result"),
+                )
+            }
+        };
+        Ok(tuples.gather(codec, None, facts))
     }
 }
 

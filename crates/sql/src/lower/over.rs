@@ -17,7 +17,7 @@ use super::{Facts, Lowering, PACK, Relation, Role, Stream, shown};
 use crate::error::{Result, invalid, unsupported};
 use crate::functions::Arg;
 use crate::operators::{
-    Bound, Call, Formula, FramedRow, Membership, OverFunction, Partition, StreamOver,
+    Bound, Call, Formula, FramedRow, Membership, OverFunction, Partition, StreamOver, next_totals,
 };
 use crate::rows::Source;
 use crate::values::{integers, nanos_in};
@@ -251,7 +251,7 @@ impl Lowering<'_> {
             sorter.pack(&changes, out, |row, sorted| FramedRow {
                 sorted,
                 position: positions.get(row).copied().unwrap_or(0),
-                totals: columns.iter_mut().filter_map(Iterator::next).collect(),
+                totals: next_totals(&mut columns),
             })
         });
         let details = format!(
@@ -297,11 +297,10 @@ impl Lowering<'_> {
                 )
             }
         };
-        let cells = separators
-            .into_iter()
-            .enumerate()
-            .map(|(nth, it)| it.map_or(Source::Cell(nth), |it| Source::Joined(nth, it)));
-        let sources = (0..codec.types().len()).map(Source::Column).chain(cells).collect();
+        let sources = (0..codec.types().len())
+            .map(Source::Column)
+            .chain(Source::of_calls(separators))
+            .collect();
         Ok(tuples.gather(codec, Some(sources), facts))
     }
 }

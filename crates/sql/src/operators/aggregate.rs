@@ -55,10 +55,12 @@ impl AggregateFunction<Partial> for Aggregates {
     fn merge(&self, totals: &mut Totals, other: Totals) -> Result<(), BoxError> {
         totals.0 += other.0;
         if totals.1.is_empty() {
-            totals.1 = other.1;
-            return Ok(());
+            if !other.1.iter().any(|it| matches!(it, Total::Values(_))) {
+                totals.1 = other.1;
+                return Ok(());
+            }
+            totals.1.extend(self.0.iter().map(Call::empty));
         }
-        totals.1.iter().zip(&other.1).for_each(|(total, other)| total.fetch_for(other));
         let pairs = totals.1.iter_mut().zip(&other.1);
         self.0
             .iter()

@@ -11,6 +11,7 @@ use super::aggregate::Totals;
 use super::groups::Groups;
 use super::{
     Aggregates, BatchFunction, Call, Emitter, Formula, Membership, Partial, Total, evaluate_all,
+    next_totals,
 };
 use crate::error::Result;
 use crate::rows::{Changes, Codec, Key};
@@ -135,7 +136,7 @@ impl LocalAggregate {
             }
         }
         for (call, totals) in grouping.aggregates.0.iter().zip(&mut self.totals) {
-            totals.resize_with(count, || call.empty());
+            totals.resize_with(count, || call.empty_partial());
             call.accumulate(changes, totals, &membership)?;
         }
         if combines {
@@ -174,8 +175,7 @@ fn emit(
     let mut columns = Vec::from_iter(totals.iter_mut().map(|it| it.drain(..)));
     for ((key, time), count) in keys.zip(counts.drain(..)) {
         grouping.time.iter().for_each(|(_, lag)| out.stamp(time + lag));
-        let totals = columns.iter_mut().map(|it| it.next().expect("each group has one")).collect();
-        out.emit(Partial { key, totals: Totals(count, totals) })?;
+        out.emit(Partial { key, totals: Totals(count, next_totals(&mut columns)) })?;
     }
     Ok(())
 }

@@ -9,6 +9,7 @@ mod local;
 mod over;
 mod rank;
 mod sieve;
+mod spread;
 mod total;
 
 use std::sync::Arc;
@@ -25,9 +26,9 @@ pub(crate) use groups::Membership;
 pub(crate) use join::{JoinSpec, StreamJoin};
 pub(crate) use local::{Grouping, Holding, KeySet, LocalAggregate};
 pub(crate) use over::{Bound, FramedRow, OverFunction, Partition, StreamOver};
-pub(crate) use rank::{RankSpec, SortedRow, TopN};
+pub(crate) use rank::{FirstRows, RankSpec, SortedRow, TopN};
 pub(crate) use sieve::{FillSieve, Sieve};
-pub(crate) use total::{Aggregate, Call, Total};
+pub(crate) use total::{Aggregate, Call, Total, next_totals};
 
 use crate::error::Result;
 use crate::rows::Codec;
@@ -48,7 +49,7 @@ impl Formula {
         };
         if datafusion_common::tree_node::TreeNode::exists(expr, is_subquery)? {
             return Err(crate::error::unsupported(
-                "a subquery that cannot be made a join by equalities",
+                "a subquery in this place, or one that is correlated other than by equalities,",
             ));
         }
         let is_plain = matches!(expr, Expr::Column(_) | Expr::Literal(..));

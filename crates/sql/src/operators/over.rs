@@ -184,8 +184,21 @@ impl Partition {
                 let (new_start, new_end) = (edge(0, *start), edge(1, *end));
                 let new_end = new_end.max(new_start).max(*end);
                 (*end..new_end).try_for_each(|it| call.merge(total, &row(it).totals[slot], 1))?;
-                (*start..new_start)
-                    .try_for_each(|it| call.merge(total, &row(it).totals[slot], -1))?;
+                let part = |place| &row(place).totals[slot];
+                (*start..new_start).try_for_each(|it| call.merge(total, part(it), -1))?;
+                // A float leaves its rounding behind. So the frame is summed anew after a large one, and once in its length.
+                let length = (new_end - new_start).max(1);
+                let is_blurred = call.magnitude(total).is_some_and(|left| {
+                    let is_large = |gone: f64| !gone.is_finite() || gone > 1e6 * left;
+                    *start / length != new_start / length
+                        || (*start..new_start)
+                            .filter_map(|it| call.magnitude(part(it)))
+                            .any(is_large)
+                });
+                if is_blurred {
+                    *total = call.empty();
+                    (new_start..new_end).try_for_each(|it| call.merge(total, part(it), 1))?;
+                }
                 (*start, *end) = (new_start, new_end);
                 call.result(total)?
             }

@@ -1,9 +1,11 @@
-//! Top-N, deduplication and `LIMIT` on a changelog.
+//! Top-N, deduplication and `LIMIT`.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use nutkin::{BoxError, Collector, KeyContext, KeyedProcessFunction, ValueState};
+use nutkin::{
+    AggregateFunction, BoxError, Collector, KeyContext, KeyedProcessFunction, ValueState,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::rows::{Cell, Key, KeyedRow, Packed, RowKind, Tuple};
@@ -44,6 +46,45 @@ impl Ranking {
                 self.rest.remove(entry);
             }
         }
+    }
+}
+
+/// Keeps so many rows of each key of a batch job, in order.
+pub(crate) struct FirstRows(pub(crate) usize);
+
+impl FirstRows {
+    fn keep(&self, top: &mut Vec<Entry>, entry: Entry) {
+        if top.len() < self.0 || top.pop_if(|last| entry.0 < last.0).is_some() {
+            top.reserve_exact(usize::from(top.is_empty()));
+            top.insert(top.partition_point(|it| it.0 <= entry.0), entry);
+        }
+    }
+}
+
+impl AggregateFunction<SortedRow> for FirstRows {
+    type Accumulator = Vec<Entry>;
+    type Out = Vec<Entry>;
+
+    fn create(&self) -> Vec<Entry> {
+        Vec::new()
+    }
+
+    fn add(
+        &self,
+        top: &mut Vec<Entry>,
+        SortedRow { row, order }: SortedRow,
+    ) -> Result<(), BoxError> {
+        self.keep(top, (order, row.columns));
+        Ok(())
+    }
+
+    fn merge(&self, top: &mut Vec<Entry>, other: Vec<Entry>) -> Result<(), BoxError> {
+        other.into_iter().for_each(|entry| self.keep(top, entry));
+        Ok(())
+    }
+
+    fn result(&self, top: Vec<Entry>) -> Result<Vec<Entry>, BoxError> {
+        Ok(top)
     }
 }
 

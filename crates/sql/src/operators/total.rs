@@ -7,6 +7,7 @@ use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::{DataType, Decimal128Type, Float64Type, i256};
 use serde::{Deserialize, Serialize};
 
+use super::spread::Spread;
 use super::{Formula, Membership};
 use crate::error::{Result, invalid};
 use crate::rows::{Bag, Cell, Changes, Codec, Key};
@@ -50,10 +51,15 @@ pub(crate) enum Total {
     /// A count, a sum and a sum of squares.
     Approximate(i64, f64, f64),
     Pick(Option<Key>),
-    Bag(BTreeMap<Key, i64>),
+    /// Values in order, with their counts.
+    #[serde(rename = "Bag")]
+    Sorted(BTreeMap<Key, i64>),
     List(VecDeque<(Key, i64)>),
     /// A bag, and the total of the values that it has.
     Distinct(Box<(Bag, Total)>),
+    /// Only the bag, in a partial total. It is never stored.
+    #[serde(skip)]
+    Values(Bag),
 }
 
 impl Call {
@@ -67,6 +73,20 @@ impl Call {
         matches!(self.function, Aggregate::Sum | Aggregate::Avg | Aggregate::Spread { .. })
     }
 
+    #[inline]
+    fn spread_in(&self, total: &Total) -> Option<Spread> {
+        matches!(self.function, Aggregate::Spread { .. }).then(|| Spread::of(total))?
+    }
+
+    /// For a total of floats, the sum of their squares, which shows how large they are.
+    pub(super) fn magnitude(&self, total: &Total) -> Option<f64> {
+        match total {
+            Total::Approximate(_, _, squares) => Some(*squares),
+            Total::Distinct(both) => self.magnitude(&both.1),
+            _ => self.spread_in(total).map(Spread::magnitude),
+        }
+    }
+
     fn scale(&self) -> u32 {
         if let DataType::Decimal128(_, scale) = self.arguments[0].data_type {
             scale as u32
@@ -75,13 +95,18 @@ impl Call {
         }
     }
 
+    /// Like `empty`, for a total that will only be merged into another.
+    pub(crate) fn empty_partial(&self) -> Total {
+        if self.is_distinct { Total::Values(Bag::default()) } else { self.empty() }
+    }
+
     pub(crate) fn empty(&self) -> Total {
         use Aggregate::*;
         let plain = match self.function {
             Count | Sum | Avg | Spread { .. } if self.is_exact() => Total::Exact(0, 0),
             Count | Sum | Avg | Spread { .. } => Total::Approximate(0, 0.0, 0.0),
             Min | Max | First | Last if !self.retracts => return Total::Pick(None),
-            Min | Max | Single => return Total::Bag(BTreeMap::new()),
+            Min | Max | Single => return Total::Sorted(BTreeMap::new()),
             First | Last | List => Total::List(VecDeque::new()),
         };
         if self.is_distinct { Total::Distinct(Box::new((Bag::default(), plain))) } else { plain }
@@ -201,6 +226,10 @@ impl Call {
 
     #[inline(always)]
     fn add_float(&self, total: &mut Total, value: f64, times: i64) -> Result<()> {
+        if let Some(spread) = self.spread_in(total) {
+            *total = spread.plus(Spread::of_value(value), times as f64).into_total();
+            return Ok(());
+        }
         let Total::Approximate(count, sum, squares) = total else {
             return self.add_packed(total, &value.to_le_bytes(), times);
         };
@@ -221,7 +250,8 @@ impl Call {
                     *pick = Some(Key::new(value));
                 }
             }
-            Total::Bag(bag) => count_in(bag, value, times),
+            Total::Sorted(bag) => count_in(bag, value, times),
+            Total::Values(bag) => bag.update(value, |it| it.count += times),
             Total::List(list) => match (times < 0)
                 .then(|| list.iter().position(|it| *it.0 == *value && it.1 > 0))
                 .flatten()
@@ -242,7 +272,7 @@ impl Call {
                         .map_or(0, i128::from_le_bytes),
                     change,
                 )?,
-                (change, inner @ Total::Approximate(..)) => {
+                (change, inner) if self.is_numeric() => {
                     self.add_float(inner, value.try_into().map_or(0.0, f64::from_le_bytes), change)?
                 }
                 (change, inner) => self.add_packed(inner, value, change)?,
@@ -255,6 +285,10 @@ impl Call {
     /// Adds the rows of `other`, or with a `sign` of -1 takes them away.
     #[inline]
     pub(crate) fn merge(&self, total: &mut Total, other: &Total, sign: i64) -> Result<()> {
+        if let Some((own, other)) = self.spread_in(total).zip(self.spread_in(other)) {
+            *total = own.plus(other, sign as f64).into_total();
+            return Ok(());
+        }
         match (total, other) {
             (Total::Exact(count, sum), Total::Exact(more, addend)) => {
                 *count += sign * more;
@@ -277,21 +311,33 @@ impl Call {
             (total, Total::List(list)) => {
                 list.iter().try_for_each(|it| self.add_packed(total, &it.0, sign * it.1))?
             }
-            (total, Total::Bag(bag)) => {
+            (total, Total::Sorted(bag)) => {
                 bag.iter().try_for_each(|it| self.add_packed(total, it.0, sign * it.1))?
             }
-            (total, Total::Distinct(both)) => {
-                both.0.iter().try_for_each(|it| self.add_packed(total, it.0, sign * it.1.count))?
-            }
+            (total, Total::Distinct(both)) => self.add_all(total, &both.0, sign)?,
+            (total, Total::Values(bag)) => self.add_all(total, bag, sign)?,
             _ => return Err(invalid("its stored state is of another query")),
         }
         Ok(())
+    }
+
+    fn add_all(&self, total: &mut Total, values: &Bag, sign: i64) -> Result<()> {
+        values
+            .iter()
+            .try_for_each(|(value, tally)| self.add_packed(total, value, sign * tally.count))
     }
 
     pub(crate) fn result(&self, total: &Total) -> Result<Cell> {
         let value = |it: Option<&Key>| it.cloned().map_or(Cell::Null, Cell::Value);
         Ok(match (total, self.function) {
             (Total::Distinct(both), _) => return self.result(&both.1),
+            (Total::Values(_), _) => unreachable!("a partial total has no result"),
+            (_, Aggregate::Spread { of_sample, is_root }) => {
+                let variance = Spread::of(total).and_then(|it| it.variance(of_sample));
+                variance.map_or(Cell::Null, |it| {
+                    Cell::Approximate(if is_root { it.sqrt() } else { it })
+                })
+            }
             (Total::Exact(count, _), Aggregate::Count) => Cell::Exact((*count).into()),
             (Total::Exact(0, _) | Total::Approximate(0, ..), _) => Cell::Null,
             (Total::Exact(_, sum), Aggregate::Sum) => Cell::Exact(*sum),
@@ -304,29 +350,14 @@ impl Call {
                     divide_rounding(scaled, i256::from(*count)).to_i128().ok_or_else(overflow)?,
                 )
             }
-            (Total::Approximate(1, ..), Aggregate::Spread { of_sample: true, .. }) => Cell::Null,
-            (
-                &Total::Approximate(count, sum, squares),
-                Aggregate::Spread { of_sample, is_root },
-            ) => {
-                // Flink divides integers as integers at each step.
-                let cut = if self.arguments[0].data_type.is_integer() {
-                    f64::trunc
-                } else {
-                    std::convert::identity
-                };
-                let variance = cut((squares - cut(sum * sum / count as f64)).max(0.0)
-                    / (count - i64::from(of_sample)) as f64);
-                Cell::Approximate(if is_root { cut(variance.sqrt()) } else { variance })
-            }
             (Total::Approximate(_, sum, _), Aggregate::Sum) => Cell::Approximate(*sum),
             (Total::Approximate(count, sum, _), _) => Cell::Approximate(sum / *count as f64),
             (Total::Pick(pick), _) => value(pick.as_ref()),
-            (Total::Bag(bag), Aggregate::Single) if bag.values().sum::<i64>() > 1 => {
+            (Total::Sorted(bag), Aggregate::Single) if bag.values().sum::<i64>() > 1 => {
                 return Err(invalid("a scalar subquery has more than one row"));
             }
-            (Total::Bag(bag), Aggregate::Max) => value(bag.keys().next_back()),
-            (Total::Bag(bag), _) => value(bag.keys().next()),
+            (Total::Sorted(bag), Aggregate::Max) => value(bag.keys().next_back()),
+            (Total::Sorted(bag), _) => value(bag.keys().next()),
             (Total::List(list), Aggregate::First) => value(list.front().map(|it| &it.0)),
             (Total::List(list), Aggregate::Last) => value(list.back().map(|it| &it.0)),
             (Total::List(list), _) if list.is_empty() => Cell::Null,
@@ -336,14 +367,6 @@ impl Call {
 }
 
 impl Total {
-    /// Looks up what merging `other` will begin with. Doing so for several totals in a row overlaps their cache misses.
-    #[inline]
-    pub(super) fn fetch_for(&self, other: &Self) {
-        if let (Self::Distinct(own), Self::Distinct(other)) = (self, other) {
-            other.0.iter().take(4).for_each(|(value, _)| own.0.fetch(value));
-        }
-    }
-
     #[inline(always)]
     fn add_exact(&mut self, value: i128, times: i64) -> Result<()> {
         let Self::Exact(count, sum) = self else { unreachable!("it is a total of numbers") };
@@ -352,6 +375,12 @@ impl Total {
             .ok_or_else(overflow)?;
         Ok(())
     }
+}
+
+/// The next total of each call.
+#[inline]
+pub(crate) fn next_totals<C: FromIterator<Total>>(calls: &mut [impl Iterator<Item = Total>]) -> C {
+    calls.iter_mut().map(|it| it.next().expect("each call has as many totals")).collect()
 }
 
 #[cold]

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use datafusion_common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion_common::{Column, JoinType, NullEquality, ScalarValue};
+use datafusion_expr::expr_rewriter::NamePreserver;
 use datafusion_expr::{
     Expr, ExprSchemable, Join, JoinConstraint, LogicalPlan, LogicalPlanBuilder, Subquery, col, lit,
     when,
@@ -12,6 +13,7 @@ use datafusion_expr::{
 use super::aggregates::aggregate;
 use super::{Extend, Extension};
 use crate::error::{Result, invalid, unsupported};
+use crate::syntax::MERGED;
 
 fn columns(plan: &LogicalPlan) -> impl Iterator<Item = Expr> + use<> {
     plan.schema().columns().into_iter().map(Expr::Column)
@@ -27,14 +29,39 @@ pub(super) fn before_analysis(plan: LogicalPlan) -> Result<LogicalPlan> {
             count_duplicates(&join).map(Transformed::yes)
         }
         plan => {
-            let names = datafusion_expr::expr_rewriter::NamePreserver::new(&plan);
+            let names = NamePreserver::new(&plan);
             plan.map_expressions(|expr| {
                 let name = names.save(&expr);
                 Ok(expr.transform_up(guard_scalar_subquery)?.update_data(|it| name.restore(it)))
             })
         }
     });
-    Ok(mended?.data)
+    Ok(mended?.data.transform_up_with_subqueries(lift_subqueries)?.data)
+}
+
+/// DataFusion makes joins of the subqueries of a projection, and not of those in an aggregate's arguments.
+fn lift_subqueries(plan: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
+    let LogicalPlan::Aggregate(aggregate) = &plan else { return Ok(Transformed::no(plan)) };
+    let (names, mut lifted) = (NamePreserver::new(&plan), Vec::new());
+    let mut lift = |expr: Expr| match expr {
+        Expr::ScalarSubquery(_) | Expr::InSubquery(_) | Expr::Exists(_) => {
+            let name = format!("$subquery{}", lifted.len());
+            lifted.push(expr.alias(&name));
+            Ok(Transformed::yes(col(Column::from_name(name))))
+        }
+        expr => Ok(Transformed::no(expr)),
+    };
+    let calls = aggregate
+        .aggr_expr
+        .iter()
+        .map(|it| Ok(names.save(it).restore(it.clone().transform_down(&mut lift)?.data)));
+    let calls = calls.collect::<Result<Vec<_>>>()?;
+    if lifted.is_empty() {
+        return Ok(Transformed::no(plan));
+    }
+    let input = LogicalPlanBuilder::from(Arc::clone(&aggregate.input))
+        .project(columns(&aggregate.input).chain(lifted))?;
+    input.aggregate(aggregate.group_expr.clone(), calls)?.build().map(Transformed::yes)
 }
 
 /// Puts the columns of a join's `USING` first, and only once. Each keeps the table of the side that always has it.
@@ -46,7 +73,7 @@ pub(super) fn merge_common_columns(plan: LogicalPlan) -> Result<LogicalPlan> {
         (JoinType::Right, _) => right.clone(),
         (JoinType::Full, Expr::Column(column)) => datafusion_functions::core::coalesce()
             .call(vec![left.clone(), right.clone()])
-            .alias(&column.name),
+            .alias_qualified(Some(MERGED), &column.name),
         _ => left.clone(),
     };
     let others = join.schema.columns().into_iter().map(Expr::Column);

@@ -92,13 +92,6 @@ impl Bag {
         }
     }
 
-    /// Brings into the cache what `update` will need.
-    #[inline]
-    pub(crate) fn fetch(&self, row: &[u8]) {
-        let found = self.index.as_ref().map(|it| it.places.find(it.hasher.hash_one(row), |_| true));
-        std::hint::black_box((found.flatten().copied(), self.bytes.last().copied()));
-    }
-
     /// Lets `change` have the tally of `row`, which leaves if its count becomes 0.
     #[inline]
     pub(crate) fn update<R>(&mut self, row: &[u8], change: impl FnOnce(&mut Tally) -> R) -> R {

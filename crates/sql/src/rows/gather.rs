@@ -62,6 +62,16 @@ pub(crate) enum Source {
     Joined(usize, String),
 }
 
+impl Source {
+    /// The cells of calls, of which each `LISTAGG` has a separator.
+    pub(crate) fn of_calls(separators: Vec<Option<String>>) -> impl Iterator<Item = Self> {
+        separators
+            .into_iter()
+            .enumerate()
+            .map(|(nth, it)| it.map_or(Self::Cell(nth), |it| Self::Joined(nth, it)))
+    }
+}
+
 #[derive(Clone)]
 pub(crate) struct Gather {
     pub(crate) codec: Arc<Codec>,

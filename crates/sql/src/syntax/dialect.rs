@@ -1,7 +1,9 @@
 //! The expressions of Flink that sqlparser lacks. Each becomes a call of a function whose name starts with `$`.
 
+use std::ops::ControlFlow::{Break, Continue};
+
 use arrow::datatypes::{DataType, TimeUnit};
-use datafusion_sql::sqlparser::ast::{BinaryOperator, Expr, Query, Value};
+use datafusion_sql::sqlparser::ast::{BinaryOperator, Expr, Query, Value, visit_expressions};
 use datafusion_sql::sqlparser::dialect::Dialect;
 use datafusion_sql::sqlparser::keywords::Keyword;
 use datafusion_sql::sqlparser::parser::{Parser, ParserError};
@@ -61,7 +63,12 @@ impl Dialect for Flink {
             ("INTERVAL", Token::SingleQuotedString(_) | Token::Number(..) | Token::Minus) => {
                 interval
             }
-            ("TABLE", Token::Word(_) | Token::LParen) => table_argument,
+            ("TABLE", Token::Word(_) | Token::LParen | Token::SingleQuotedString(_)) => {
+                table_argument
+            }
+            ("JSON_OBJECTAGG" | "JSON_ARRAYAGG", Token::LParen) => {
+                |_, name, _| Err(ParserError::ParserError(format!("{name} is not supported")))
+            }
             _ => return None,
         };
         parser.advance_token();
@@ -73,7 +80,7 @@ impl Dialect for Flink {
         let negated = parser.parse_keywords(&[&[Keyword::NOT][..], &symmetric].concat());
         (negated || parser.parse_keywords(&symmetric)).then(|| {
             let Expr::Between { expr, low, high, .. } =
-                parser.parse_between(value.clone(), negated)?
+                small(parser.parse_between(value.clone(), negated)?)?
             else {
                 unreachable!("it has parsed one")
             };
@@ -86,10 +93,23 @@ impl Dialect for Flink {
     }
 }
 
+/// For an operand that is copied. Copies of copies would double with each level.
+fn small(operand: Expr) -> Parsed {
+    const MAX_PARTS: usize = 1000;
+    let mut parts = 0..MAX_PARTS;
+    match visit_expressions(&operand, |_| parts.next().map_or(Break(()), |_| Continue(()))) {
+        Continue(()) => Ok(operand),
+        Break(()) => Err(ParserError::ParserError(format!(
+            "an operand that is used several times is past the limit of {MAX_PARTS} parts"
+        ))),
+    }
+}
+
 /// A call with each condition and its value, and then the value for none of them.
 fn case(parser: &mut Parser, _: &str, span: Span) -> Parsed {
-    let operand =
-        (!is_word(parser.peek_token_ref(), "WHEN")).then(|| parser.parse_expr()).transpose()?;
+    let operand = (!is_word(parser.peek_token_ref(), "WHEN"))
+        .then(|| small(parser.parse_expr()?))
+        .transpose()?;
     let mut args = Vec::new();
     parser.expect_keyword(Keyword::WHEN)?;
     while args.is_empty() || parser.parse_keyword(Keyword::WHEN) {
@@ -218,7 +238,7 @@ fn json_value(parser: &mut Parser, name: &str, span: Span) -> Parsed {
             values.push(function(
                 "IF",
                 span,
-                [function(&case, span, args.clone()), default, Expr::value(Value::Null)],
+                [small(function(&case, span, args.clone()))?, default, Expr::value(Value::Null)],
             ));
         }
         Ok(if values.len() == 1 { values.remove(0) } else { function("COALESCE", span, values) })
@@ -264,7 +284,7 @@ pub(super) fn all_of(table: &datafusion_sql::sqlparser::ast::ObjectName) -> Pars
     let mut query = Parser::new(&Flink).try_with_sql("SELECT * FROM t")?.parse_query()?;
     _ = datafusion_sql::sqlparser::ast::visit_relations_mut(&mut query, |name| {
         name.clone_from(table);
-        std::ops::ControlFlow::Break(())
+        Break(())
     });
     Ok(query)
 }

@@ -1,21 +1,24 @@
 //! Parses Flink SQL: queries with sqlparser, and the statements around them here.
 
+mod definition;
 mod dialect;
 mod rewrite;
 mod select;
 mod statement;
 mod types;
+mod using;
 
 use datafusion_sql::sqlparser::ast::{
     Expr, Function, FunctionArg, FunctionArgExpr, FunctionArgumentList, FunctionArguments, Ident,
     Value,
 };
 use datafusion_sql::sqlparser::tokenizer::{Location, Span, Token, TokenWithSpan, Tokenizer};
+pub(crate) use definition::{ColumnKind, MetadataKey, TableDefinition};
 pub(crate) use dialect::TABLE_ARGUMENT;
 pub(crate) use rewrite::{arguments, rewrite, split_place};
-pub(crate) use select::MERGED;
-pub(crate) use statement::{ColumnKind, Insert, MetadataKey, Statement, TableDefinition};
+pub(crate) use statement::{Insert, Statement};
 pub(crate) use types::parse_type_name;
+pub(crate) use using::MERGED;
 
 use crate::Error;
 

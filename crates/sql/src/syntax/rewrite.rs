@@ -10,6 +10,7 @@ use datafusion_sql::sqlparser::ast::*;
 use datafusion_sql::sqlparser::tokenizer::{Location, Span};
 
 use super::select::{rewrite_select, select_from};
+use super::using::mark_merges;
 use super::{TABLE_ARGUMENT, function, text};
 use crate::error::{Result, at, invalid, unknown, unsupported};
 use crate::functions::Functions;
@@ -57,6 +58,10 @@ fn flow(result: Result<()>) -> ControlFlow<DataFusionError> {
 impl VisitorMut for Rewriter<'_> {
     type Break = DataFusionError;
 
+    fn pre_visit_query(&mut self, query: &mut Query) -> ControlFlow<DataFusionError> {
+        flow(mark_merges(&mut query.body, &query.order_by))
+    }
+
     fn pre_visit_select(&mut self, select: &mut Select) -> ControlFlow<DataFusionError> {
         flow(rewrite_select(select))
     }
@@ -99,6 +104,7 @@ impl VisitorMut for Rewriter<'_> {
             TableFactor::Table { with_hints, .. } if !with_hints.is_empty() => "a table's WITH",
             TableFactor::MatchRecognize { .. } => "MATCH_RECOGNIZE",
             TableFactor::Function { .. } => "LATERAL TABLE",
+            TableFactor::Pivot { .. } | TableFactor::Unpivot { .. } => "PIVOT or UNPIVOT",
             _ => return Continue(()),
         };
         Break(at(factor.span().start, unsupported(what)))
@@ -127,7 +133,9 @@ impl Rewriter<'_> {
 
     /// Elsewhere the function that takes a literal gives it its type.
     fn type_literal(&self, expr: &mut Expr) {
-        if let Expr::Value(_) | Expr::Nested(_) = expr {
+        if let Expr::Tuple(items) = expr {
+            *expr = self.call("ROW", std::mem::take(items));
+        } else if let Expr::Value(_) | Expr::Nested(_) = expr {
             *expr = self.call("$LITERAL", [std::mem::replace(expr, Expr::value(Value::Null))]);
         }
     }
@@ -227,6 +235,9 @@ impl Rewriter<'_> {
             }
             Expr::InSubquery { expr, .. } if matches!(*expr, Expr::Tuple(_)) => {
                 return Err(unsupported("IN with several columns, under NOT or outside WHERE,"));
+            }
+            Expr::BinaryOp { op: BinaryOperator::Overlaps, .. } => {
+                return Err(unsupported("OVERLAPS"));
             }
             Expr::SimilarTo { negated, expr, pattern, escape_char } => not(
                 negated,

@@ -9,21 +9,9 @@ use super::rewrite::is_clock;
 use super::{TABLE_ARGUMENT, arguments, function};
 use crate::error::{Result, at, unsupported};
 
-/// The alias of a nested join whose common columns are to be merged.
-pub(crate) const MERGED: &str = "$MERGED";
-
 pub(super) fn rewrite_select(select: &mut Select) -> Result<()> {
-    let refuse = |what| Err(at(select.select_token.0.span.start, unsupported(what)));
     if let Some(Distinct::On(_)) = select.distinct {
-        return refuse("DISTINCT ON");
-    }
-    let has_star = select.projection.iter().any(|it| matches!(it, SelectItem::Wildcard(_)));
-    let merges =
-        select.from.iter_mut().map(|it| mark_merges(it, has_star)).filter(|it| *it).count();
-    if merges > 0
-        && select.projection.iter().any(|it| matches!(it, SelectItem::QualifiedWildcard(..)))
-    {
-        return refuse("`table.*` of a join whose USING merges columns");
+        return Err(at(select.select_token.0.span.start, unsupported("DISTINCT ON")));
     }
     name_columns(&mut select.projection);
     attach_unnests(&mut select.from);
@@ -54,36 +42,7 @@ fn name_columns(items: &mut [SelectItem]) {
     }
 }
 
-/// DataFusion neither merges the common columns of `USING` nor puts them first. Where that would show, the join
-/// is nested under the alias [`MERGED`], for the relation planner.
-fn mark_merges(table: &mut TableWithJoins, has_star: bool) -> bool {
-    use JoinOperator::{FullOuter, Inner, Join, Left, LeftOuter, Right, RightOuter};
-    let mut has_marked = false;
-    for factor in table.joins.iter_mut().map(|it| &mut it.relation).chain([&mut table.relation]) {
-        if let TableFactor::NestedJoin { table_with_joins, .. } = factor {
-            has_marked |= mark_merges(table_with_joins, has_star);
-        }
-    }
-    for join in std::mem::take(&mut table.joins) {
-        let merges = match &join.join_operator {
-            Right(on) | RightOuter(on) | FullOuter(on) => Some(on),
-            Join(on) | Inner(on) | Left(on) | LeftOuter(on) if has_star => Some(on),
-            _ => None,
-        };
-        let merges = matches!(merges, Some(JoinConstraint::Using(_) | JoinConstraint::Natural));
-        table.joins.push(join);
-        if merges {
-            let relation = TableFactor::NestedJoin {
-                table_with_joins: Box::new(table.clone()),
-                alias: Some(alias(MERGED.into())),
-            };
-            (*table, has_marked) = (TableWithJoins { relation, joins: Vec::new() }, true);
-        }
-    }
-    has_marked
-}
-
-fn alias(name: Ident) -> TableAlias {
+pub(super) fn alias(name: Ident) -> TableAlias {
     TableAlias { explicit: true, name, columns: Vec::new(), at: None }
 }
 

@@ -1,14 +1,13 @@
 //! The statements of a script.
 
-use arrow::datatypes::DataType;
-use datafusion_sql::sqlparser::ast::{Expr, Ident, Query};
+use datafusion_sql::sqlparser::ast::{Ident, Query};
 use datafusion_sql::sqlparser::keywords::Keyword;
 use datafusion_sql::sqlparser::parser::{Parser, ParserError};
 use datafusion_sql::sqlparser::tokenizer::{Location, Token, TokenWithSpan};
 
-use super::dialect::Flink;
+use super::definition::{Like, TableDefinition, table_definition};
+use super::dialect::{Flink, all_of};
 use super::is_word;
-use super::types::parse_type;
 use crate::error::{Result, at, invalid, unsupported};
 
 /// The deepest nesting of parentheses and subqueries, as the parser counts it.
@@ -27,6 +26,9 @@ pub(crate) enum Statement {
         name: Ident,
         if_new: bool,
         definition: Box<TableDefinition>,
+        like: Option<Like>,
+        /// What gives it its columns and fills it.
+        query: Option<Box<Query>>,
     },
     CreateView {
         name: Ident,
@@ -53,31 +55,6 @@ pub(crate) struct Insert {
     pub(crate) query: Box<Query>,
 }
 
-#[derive(Default)]
-pub(crate) struct TableDefinition {
-    pub(crate) columns: Vec<(Ident, ColumnKind)>,
-    pub(crate) watermark: Option<(Ident, Expr)>,
-    pub(crate) primary_key: Vec<Ident>,
-    pub(crate) options: Vec<(Ident, String)>,
-}
-
-pub(crate) enum ColumnKind {
-    Stored { data_type: DataType, is_nullable: bool, metadata: Option<MetadataKey> },
-    Computed(Box<Expr>),
-}
-
-pub(crate) struct MetadataKey {
-    pub(crate) key: String,
-    /// Whether it is only read.
-    pub(crate) is_virtual: bool,
-}
-
-impl std::fmt::Display for MetadataKey {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "METADATA FROM '{}'{}", self.key, if self.is_virtual { " VIRTUAL" } else { "" })
-    }
-}
-
 pub(super) fn parse(tokens: Vec<TokenWithSpan>) -> Result<Statement> {
     let start = tokens[0].span.start;
     let mut parser =
@@ -100,7 +77,7 @@ pub(super) fn parse(tokens: Vec<TokenWithSpan>) -> Result<Statement> {
 }
 
 /// Takes these words if they come next.
-fn take(parser: &mut Parser, words: &str) -> bool {
+pub(super) fn take(parser: &mut Parser, words: &str) -> bool {
     let has_all = words
         .split(' ')
         .enumerate()
@@ -109,7 +86,7 @@ fn take(parser: &mut Parser, words: &str) -> bool {
     has_all
 }
 
-fn here(parser: &Parser) -> Location {
+pub(super) fn here(parser: &Parser) -> Location {
     parser.peek_token_ref().span.start
 }
 
@@ -118,6 +95,12 @@ fn statement(parser: &mut Parser) -> Result<Statement> {
         let is_analyzed = take(parser, "ANALYZE");
         let as_json = take(parser, "JSON_EXECUTION_PLAN");
         take(parser, "PLAN FOR");
+        if let Some(detail) = ["CHANGELOG_MODE", "ESTIMATED_COST", "PLAN_ADVICE"]
+            .into_iter()
+            .find(|it| take(parser, it))
+        {
+            return Err(unsupported(format_args!("EXPLAIN {detail}")));
+        }
         return Ok(Statement::Explain { statement: Box::new(job(parser)?), as_json, is_analyzed });
     }
     Ok(if take(parser, "CREATE") {
@@ -140,12 +123,23 @@ fn statement(parser: &mut Parser) -> Result<Statement> {
                 .transpose()?,
         )
     } else if take(parser, "SHOW") {
-        Statement::Show(parser.parse_identifier()?)
+        show(parser)?
     } else if take(parser, "DESCRIBE") || take(parser, "DESC") {
         Statement::Describe(name(parser)?)
     } else {
         job(parser)?
     })
+}
+
+fn show(parser: &mut Parser) -> Result<Statement> {
+    if take(parser, "COLUMNS FROM") || take(parser, "COLUMNS IN") {
+        return name(parser).map(Statement::Describe);
+    }
+    let what = parser.parse_identifier()?;
+    match parser.peek_token() {
+        end if end.token == Token::SemiColon => Ok(Statement::Show(what)),
+        next => Err(at(what.span.start, unsupported(format!("SHOW {what} {next}").to_uppercase()))),
+    }
 }
 
 fn job(parser: &mut Parser) -> Result<Statement> {
@@ -171,6 +165,7 @@ fn job(parser: &mut Parser) -> Result<Statement> {
         {
             Err(at(first.span.start, unsupported(first.to_string().to_uppercase())))
         }
+        _ if take(parser, "TABLE") => Ok(Statement::Query(all_of(&name(parser)?.into())?)),
         _ => Ok(Statement::Query(parser.parse_query()?)),
     }
 }
@@ -188,7 +183,7 @@ fn insert(parser: &mut Parser) -> Result<Insert> {
 }
 
 /// A table's name, without the one catalog and database that there are.
-fn name(parser: &mut Parser) -> Result<Ident> {
+pub(super) fn name(parser: &mut Parser) -> Result<Ident> {
     let mut name = parser.parse_identifier()?;
     while ["default_catalog", "default_database"].contains(&&*name.value)
         && parser.consume_token(&Token::Period)
@@ -198,20 +193,20 @@ fn name(parser: &mut Parser) -> Result<Ident> {
     Ok(name)
 }
 
-fn names(parser: &mut Parser) -> Result<Vec<Ident>, ParserError> {
+pub(super) fn names(parser: &mut Parser) -> Result<Vec<Ident>, ParserError> {
     parser.expect_token(&Token::LParen)?;
     let names = parser.parse_comma_separated(|it| it.parse_identifier())?;
     parser.expect_token(&Token::RParen).map(|_| names)
 }
 
-fn option(parser: &mut Parser) -> Result<(Ident, String), ParserError> {
+pub(super) fn option(parser: &mut Parser) -> Result<(Ident, String), ParserError> {
     let span = parser.peek_token_ref().span;
     let key = Ident::with_span(span, parser.parse_literal_string()?);
     parser.expect_token(&Token::Eq)?;
     Ok((key, parser.parse_literal_string()?))
 }
 
-fn skip_comment(parser: &mut Parser) -> Result<()> {
+pub(super) fn skip_comment(parser: &mut Parser) -> Result<()> {
     Ok(take(parser, "COMMENT").then(|| parser.parse_literal_string()).transpose().map(drop)?)
 }
 
@@ -230,75 +225,10 @@ fn create(parser: &mut Parser) -> Result<Statement> {
         parser.expect_keyword(Keyword::AS)?;
         return Ok(Statement::CreateView { name, if_new, columns, query: parser.parse_query()? });
     }
-    let mut definition = TableDefinition::default();
-    if parser.consume_token(&Token::LParen) {
-        element(parser, &mut definition)?;
-        while parser.consume_token(&Token::Comma) {
-            element(parser, &mut definition)?;
-        }
-        parser.expect_token(&Token::RParen)?;
+    let (definition, like) = table_definition(parser)?;
+    let query = take(parser, "AS").then(|| parser.parse_query()).transpose()?;
+    if query.is_some() && (like.is_some() || !definition.columns.is_empty()) {
+        return Err(at(name.span.start, unsupported("CREATE TABLE AS with columns or LIKE")));
     }
-    skip_comment(parser)?;
-    if take(parser, "WITH") {
-        parser.expect_token(&Token::LParen)?;
-        definition.options = parser.parse_comma_separated0(option, Token::RParen)?;
-        parser.expect_token(&Token::RParen)?;
-    }
-    match ["PARTITIONED", "DISTRIBUTED", "LIKE", "AS"]
-        .iter()
-        .find(|it| is_word(parser.peek_token_ref(), it))
-    {
-        Some(clause) => {
-            Err(at(here(parser), unsupported(format_args!("CREATE TABLE with {clause}"))))
-        }
-        None => Ok(Statement::CreateTable { name, if_new, definition: Box::new(definition) }),
-    }
-}
-
-fn element(parser: &mut Parser, table: &mut TableDefinition) -> Result<()> {
-    let start = here(parser);
-    let set_key = |parser: &mut Parser, table: &mut TableDefinition, key| {
-        parser.expect_keywords(&[Keyword::NOT, Keyword::ENFORCED])?;
-        match std::mem::replace(&mut table.primary_key, key).is_empty() {
-            true => Ok(()),
-            false => Err(at(start, invalid("the table has two primary keys"))),
-        }
-    };
-    if take(parser, "WATERMARK FOR") {
-        let column = parser.parse_identifier()?;
-        parser.expect_keyword(Keyword::AS)?;
-        return table
-            .watermark
-            .replace((column, parser.parse_expr()?))
-            .map_or(Ok(()), |_| Err(at(start, invalid("the table has two watermarks"))));
-    }
-    if take(parser, "CONSTRAINT") {
-        parser.parse_identifier()?;
-    }
-    if take(parser, "PRIMARY KEY") {
-        let key = names(parser)?;
-        return set_key(parser, table, key);
-    }
-    let name = parser.parse_identifier()?;
-    let kind = if take(parser, "AS") {
-        ColumnKind::Computed(Box::new(parser.parse_expr()?))
-    } else {
-        let (data_type, is_nullable) =
-            (parse_type(parser)?, take(parser, "NULL") || !take(parser, "NOT NULL"));
-        if take(parser, "PRIMARY KEY") {
-            set_key(parser, table, vec![name.clone()])?;
-        }
-        let mut metadata = None;
-        if take(parser, "METADATA") {
-            let key = if take(parser, "FROM") {
-                parser.parse_literal_string()?
-            } else {
-                name.value.clone()
-            };
-            metadata = Some(MetadataKey { key, is_virtual: take(parser, "VIRTUAL") });
-        }
-        ColumnKind::Stored { data_type, is_nullable, metadata }
-    };
-    table.columns.push((name, kind));
-    skip_comment(parser)
+    Ok(Statement::CreateTable { name, if_new, definition: Box::new(definition), like, query })
 }

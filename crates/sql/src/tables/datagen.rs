@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use arrow::array::*;
-use arrow::datatypes::{DataType, Field, SchemaRef};
+use arrow::datatypes::{DataType, FieldRef, SchemaRef};
 use itertools::Itertools;
 
 use super::{Options, parse_duration};
@@ -21,8 +21,13 @@ const BATCHES_A_SECOND: u64 = 20;
 pub(crate) struct Datagen {
     rate: u64,
     pub(super) count: Option<u64>,
-    /// With the share of nulls.
-    fields: Vec<(Generator, f64)>,
+    fields: Vec<Column>,
+}
+
+struct Column {
+    generator: Generator,
+    data_type: DataType,
+    null_rate: f64,
 }
 
 enum Generator {
@@ -32,6 +37,9 @@ enum Generator {
     Text(usize),
     /// Up to this many milliseconds ago.
     Recent(u64),
+    Row(Vec<Column>),
+    /// With how many items each has.
+    List(Box<Column>, usize),
 }
 
 impl Datagen {
@@ -44,22 +52,38 @@ impl Datagen {
             count: options.get("number-of-rows", Options::number)?,
             fields: Vec::new(),
         };
-        for field in schema.fields() {
-            let generator = datagen.generator(options, field)?;
-            datagen.fields.push((
-                generator,
-                options
-                    .get(&format!("fields.{}.null-rate", field.name()), Options::number)?
-                    .unwrap_or(0.0),
-            ));
-        }
+        datagen.fields = schema
+            .fields()
+            .iter()
+            .map(|it| datagen.column(options, it.name(), it.data_type()))
+            .try_collect()?;
         Ok(datagen)
     }
 
-    fn generator(&mut self, options: &mut Options, field: &Field) -> Result<Generator> {
-        let (key, data_type) =
-            (|name: &str| format!("fields.{}.{name}", field.name()), field.data_type());
-        let backwards = || invalid(format_args!("the range of `{}` is empty", field.name()));
+    /// The name of a part follows that of the whole, as in `buyer.name` or `tags.element`.
+    fn column(
+        &mut self,
+        options: &mut Options,
+        name: &str,
+        data_type: &DataType,
+    ) -> Result<Column> {
+        Ok(Column {
+            generator: self.generator(options, name, data_type)?,
+            data_type: data_type.clone(),
+            null_rate: options
+                .get(&format!("fields.{name}.null-rate"), Options::number)?
+                .unwrap_or(0.0),
+        })
+    }
+
+    fn generator(
+        &mut self,
+        options: &mut Options,
+        name: &str,
+        data_type: &DataType,
+    ) -> Result<Generator> {
+        let key = |option: &str| format!("fields.{name}.{option}");
+        let backwards = || invalid(format_args!("the range of `{name}` is empty"));
         if options.get(&key("kind"), |it| Options::choice(it, &["random", "sequence"]))?
             == Some("sequence")
         {
@@ -75,6 +99,16 @@ impl Datagen {
         }
         Ok(match data_type {
             DataType::Boolean => Generator::Integer(0, 1),
+            DataType::Struct(fields) => {
+                let part = |it: &FieldRef| {
+                    self.column(options, &format!("{name}.{}", it.name()), it.data_type())
+                };
+                Generator::Row(fields.iter().map(part).try_collect()?)
+            }
+            DataType::List(item) if !item.data_type().is_nested() => Generator::List(
+                Box::new(self.column(options, &format!("{name}.element"), item.data_type())?),
+                options.get(&key("length"), Options::number::<u8>)?.map_or(3, Into::into),
+            ),
             DataType::Utf8 => Generator::Text(
                 options.get(&key("length"), Options::number::<u16>)?.map_or(100, Into::into),
             ),
@@ -129,17 +163,8 @@ impl Datagen {
             if pause > Duration::from_micros(100) {
                 std::thread::sleep(pause);
             }
-            let arrays = columns.iter().zip(schema.fields()).map(|(&index, field)| {
-                let (generator, null_rate) = &datagen.fields[index];
-                let values =
-                    convert(&generator.values(rows.clone(), &mut rng), field.data_type(), false)?;
-                let are_null = (*null_rate > 0.0).then(|| {
-                    BooleanArray::from_iter(rows.clone().map(|_| Some(rng.f64() < *null_rate)))
-                });
-                are_null.map_or(Ok(Arc::clone(&values)), |it| {
-                    arrow::compute::nullif(&values, &it).map_err(Into::into)
-                })
-            });
+            let arrays =
+                columns.iter().map(|&it| datagen.fields[it].values(rows.clone(), &mut rng));
             arrays
                 .try_collect()
                 .and_then(|it| Changes::new(&schema, it, length as usize, Vec::new()))
@@ -151,9 +176,42 @@ impl Datagen {
     }
 }
 
+impl Column {
+    fn values(&self, rows: Range<u64>, rng: &mut fastrand::Rng) -> Result<ArrayRef> {
+        let values = convert(
+            &self.generator.values(rows.clone(), &self.data_type, rng)?,
+            &self.data_type,
+            false,
+        )?;
+        if self.null_rate == 0.0 {
+            return Ok(values);
+        }
+        Ok(arrow::compute::nullif(
+            &values,
+            &rows.map(|_| Some(rng.f64() < self.null_rate)).collect(),
+        )?)
+    }
+}
+
 impl Generator {
-    fn values(&self, rows: Range<u64>, rng: &mut fastrand::Rng) -> ArrayRef {
-        match *self {
+    fn values(&self, rows: Range<u64>, to: &DataType, rng: &mut fastrand::Rng) -> Result<ArrayRef> {
+        Ok(match *self {
+            Self::Row(ref parts) => {
+                let DataType::Struct(fields) = to else { unreachable!("it was made for a row") };
+                Arc::new(StructArray::try_new(
+                    fields.clone(),
+                    parts.iter().map(|it| it.values(rows.clone(), rng)).try_collect()?,
+                    None,
+                )?)
+            }
+            Self::List(ref item, length) => {
+                let DataType::List(field) = to else { unreachable!("it was made for an array") };
+                let items =
+                    item.values(rows.start * length as u64..rows.end * length as u64, rng)?;
+                let offsets =
+                    arrow::buffer::OffsetBuffer::from_repeated_length(length, rows.count());
+                Arc::new(ListArray::try_new(Arc::clone(field), offsets, items, None)?)
+            }
             Self::Sequence(start) => Arc::new(Int64Array::from_iter_values(
                 rows.map(|it| start.wrapping_add_unsigned(it)),
             )),
@@ -172,6 +230,6 @@ impl Generator {
                     rows.map(|_| now.saturating_sub_unsigned(rng.u64(..=past))),
                 ))
             }
-        }
+        })
     }
 }

@@ -29,6 +29,8 @@ pub(super) struct Spelling {
     pub(super) unguards: bool,
     /// Whether bytes are in Base64.
     pub(super) encodes_bytes: bool,
+    /// Whether the types are only those that a sample had.
+    pub(super) is_inferred: bool,
 }
 
 impl Spelling {
@@ -52,7 +54,11 @@ impl Spelling {
 impl Fields {
     pub(super) fn new(schema: SchemaRef, places: Vec<Option<usize>>, spelling: Spelling) -> Self {
         Self {
-            builders: schema.fields().iter().map(|it| Builder::new(it.data_type())).collect(),
+            builders: schema
+                .fields()
+                .iter()
+                .map(|it| Builder::new(it.data_type()).exact_if(spelling.is_inferred))
+                .collect(),
             text_bytes: vec![0; schema.fields().len()],
             schema,
             places,
@@ -71,7 +77,8 @@ impl CsvColumns for Fields {
         let read = |(index, field): (usize, &FieldRef)| {
             let fields = grid.column(self.places.iter().position(|it| *it == Some(index))?);
             let mut builder =
-                Builder::with_capacity(field.data_type(), grid.rows(), self.text_bytes[index]);
+                Builder::with_capacity(field.data_type(), grid.rows(), self.text_bytes[index])
+                    .exact_if(self.spelling.is_inferred);
             for field in fields {
                 self.spelling.push(&mut builder, Some(&field)).ok()?;
             }
@@ -125,10 +132,11 @@ impl Columns for Fields {
 pub(super) struct Objects(SchemaRef, Builder);
 
 impl Objects {
-    /// If it `is_closed`, a key that is no column is a problem.
-    pub(super) fn new(schema: SchemaRef, is_closed: bool) -> Self {
-        let mut builder = Builder::new(&DataType::Struct(schema.fields().clone()));
-        builder.is_closed = is_closed;
+    /// If all the columns of an inferred table are read, a further key would be lost, and is a problem.
+    pub(super) fn new(schema: SchemaRef, is_inferred: bool, has_all: bool) -> Self {
+        let mut builder =
+            Builder::new(&DataType::Struct(schema.fields().clone())).exact_if(is_inferred);
+        builder.is_closed = is_inferred && has_all;
         Self(schema, builder)
     }
 }

@@ -27,6 +27,7 @@ pub(crate) struct Files {
     pub(super) watch: Option<Duration>,
     pub(super) ignores_errors: bool,
     pub(super) roll_bytes: Option<u64>,
+    pub(super) roll_age: Option<Duration>,
 }
 
 impl Files {
@@ -51,6 +52,7 @@ impl Files {
                 options.get("source.monitor-interval", parse_duration)?
             },
             roll_bytes: options.get("sink.rolling-policy.file-size", parse_bytes)?,
+            roll_age: options.get("sink.rolling-policy.rollover-interval", parse_duration)?,
             path,
             format,
         })
@@ -95,13 +97,13 @@ impl Files {
                 self.source(
                     env,
                     name,
-                    input.into_columns(names(&all), move |header: Option<Vec<&str>>| {
+                    input.into_columns(names(&all), move |header: Option<Vec<String>>| {
                         let places = match header {
                             Some(header)
                                 if let Some(missing) = wanted
                                     .fields()
                                     .iter()
-                                    .find(|it| !header.contains(&&**it.name())) =>
+                                    .find(|it| !header.contains(it.name())) =>
                             {
                                 return Err(format!(
                                     "its header has no column `{}`",
@@ -117,7 +119,7 @@ impl Files {
                     }),
                 )
             }
-            &Format::Json { is_closed } => self.source(
+            &Format::Json { is_inferred } => self.source(
                 env,
                 name,
                 TextSource::new(
@@ -125,7 +127,8 @@ impl Files {
                     LinesInColumns(move || {
                         Objects::new(
                             Arc::clone(&wanted),
-                            is_closed && columns.len() == all.fields().len(),
+                            is_inferred,
+                            columns.len() == all.fields().len(),
                         )
                     }),
                 ),
@@ -172,6 +175,7 @@ impl Files {
             .roll_bytes
             .iter()
             .fold(Destination::folder(&self.path), |folder, &it| folder.roll_at_bytes(it));
+        let folder = self.roll_age.into_iter().fold(folder, Destination::roll_at_age);
         if overwrites { folder.overwrite() } else { folder.append() }
     }
 

@@ -15,9 +15,9 @@ pub(super) enum Format {
         spelling: Spelling,
         has_header: bool,
     },
-    /// It `is_closed` if its columns are only those that a sample had.
+    /// It `is_inferred` if its columns are only those that a sample had.
     Json {
-        is_closed: bool,
+        is_inferred: bool,
     },
     Raw,
     Parquet,
@@ -47,6 +47,7 @@ impl Format {
                     null: options.text(&key("null-literal")),
                     unguards: false,
                     encodes_bytes: true,
+                    is_inferred: false,
                 },
                 has_header: false,
             },
@@ -56,7 +57,7 @@ impl Format {
                     Options::choice(it, &["SQL", "ISO-8601"])
                 })?;
                 options.get(&key("fail-on-missing-field"), |it| Options::choice(it, &["false"]))?;
-                Self::Json { is_closed: false }
+                Self::Json { is_inferred: false }
             }
             "raw" if matches!(&schema.fields()[..], [only] if matches!(only.data_type(), DataType::Utf8 | DataType::Binary)) =>
             {

@@ -15,7 +15,7 @@ use super::{Connector, Table};
 use crate::error::{Result, invalid, unsupported};
 use crate::lower::{Env, Stream};
 use crate::rows::Changes;
-use crate::values::{Builder, MILLIS, each_entry, native_type};
+use crate::values::{Builder, MILLIS, each_entry, is_identifier, native_type};
 
 /// How many rows at the top show the types.
 const SAMPLE_ROWS: usize = 10_000;
@@ -33,12 +33,13 @@ pub(crate) fn table_of_file(name: &str) -> Option<Result<Table>> {
             watch: None,
             ignores_errors: false,
             roll_bytes: None,
+            roll_age: None,
         };
         Table::new(name, schema, Connector::Files(files))
     };
     let csv = || Format::Csv {
         separator: None,
-        spelling: Spelling { null: Some(String::new()), ..Spelling::default() },
+        spelling: Spelling { null: Some(String::new()), is_inferred: true, ..Spelling::default() },
         has_header: true,
     };
     Some(match lower.trim_end_matches(".gz").trim_end_matches(".zst").rsplit_once('.')?.1 {
@@ -61,7 +62,7 @@ pub(crate) fn table_of_file(name: &str) -> Option<Result<Table>> {
             };
             match Vec::from_iter(columns.iter().map(field)) {
                 fields if fields.is_empty() => Err(invalid(format_args!("{name} has no line that is a whole object\nhelp: JSON Lines has one on each line, and no array around them"))),
-                fields => Ok(table(&Schema::new(fields), Format::Json { is_closed: true })),
+                fields => Ok(table(&Schema::new(fields), Format::Json { is_inferred: true })),
             }
         }),
         "parquet" => nutkin_connectors::parquet_schema(Path::new(name)).map_err(invalid).and_then(|schema| {
@@ -93,15 +94,10 @@ fn sample(table: &Table) -> Result<Vec<Changes>> {
     output.take_while(is_wanted).collect::<Result<_, _>>().map_err(invalid)
 }
 
-/// The first type that all the values fit. Digits with a zero in front, or too many for a BIGINT, are an identifier.
+/// The first type that all the values fit.
 fn type_of<'a>(values: impl Iterator<Item = &'a str> + Clone) -> DataType {
     let fraction = |text: &str| {
         text.split_once('.').map_or(0, |it| it.1.bytes().take_while(u8::is_ascii_digit).count())
-    };
-    let is_identifier = |it: &str| {
-        it.len() > 1
-            && it.bytes().all(|it| it.is_ascii_digit())
-            && (it.starts_with('0') || it.parse::<i64>().is_err())
     };
     let looks_like = |data_type: &DataType, text: &str| match data_type {
         DataType::Boolean => {

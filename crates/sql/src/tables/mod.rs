@@ -40,6 +40,8 @@ pub(crate) struct Table {
     /// The event-time column, and the watermark as an expression of stored columns.
     pub(crate) watermark: Option<(usize, Expr)>,
     pub(crate) connector: Connector,
+    /// If it was declared.
+    pub(crate) definition: Option<TableDefinition>,
 }
 
 pub(crate) struct Column {
@@ -82,7 +84,7 @@ impl Table {
             .iter()
             .map(|it| Column::stored(it.as_ref().clone().with_nullable(true)))
             .collect();
-        Self { name: name.to_owned(), columns, watermark: None, connector }
+        Self { name: name.to_owned(), columns, watermark: None, connector, definition: None }
     }
 
     pub(crate) fn of(scan: &TableScan) -> &Self {
@@ -94,12 +96,14 @@ impl Table {
         definition: TableDefinition,
         planner: &Planner,
     ) -> Result<Self> {
-        let TableDefinition { columns: declared, watermark, primary_key, options } = definition;
+        let TableDefinition { columns: declared, watermark, primary_key, options } =
+            definition.clone();
         let mut table = Self {
             name: name.value.clone(),
             columns: Vec::new(),
             watermark: None,
             connector: Connector::Blackhole,
+            definition: Some(definition),
         };
         let mut formulas = Vec::new();
         for (name, kind) in declared {

@@ -6,7 +6,7 @@ mod render;
 mod types;
 
 pub(crate) use moments::parse_timestamp;
-pub(crate) use parse::{Builder, compact, each_entry};
+pub(crate) use parse::{Builder, compact, each_entry, is_identifier};
 pub(crate) use render::{Style, render};
 pub(crate) use types::{
     MILLIS, NANOS_A_DAY, TIME, common_type, decimal_form, is_number, list_of, map_of, nanos_in,

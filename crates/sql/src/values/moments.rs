@@ -23,9 +23,9 @@ impl Moments {
         Self { data_type: data_type.clone(), unit, digits, minute: None }
     }
 
-    /// A cast also takes a year or a month for a date.
+    /// A cast also takes a year or a month for a date. Unless it `is_exact`, what is finer than the unit is cut.
     #[inline]
-    pub(super) fn parse(&mut self, text: &str, is_cast: bool) -> Option<i64> {
+    pub(super) fn parse(&mut self, text: &str, is_cast: bool, is_exact: bool) -> Option<i64> {
         let nanos = match self.data_type {
             DataType::Time32(_) => parse_time(text)?.into(),
             DataType::Date32 if is_cast => return parse_date(text.split(' ').next()?, 1),
@@ -41,7 +41,8 @@ impl Moments {
             },
             _ => parse_timestamp(text)?,
         };
-        nanos.div_euclid(self.unit.into()).try_into().ok()
+        let value = nanos.div_euclid(self.unit.into());
+        value.try_into().ok().filter(|_| !is_exact || value * i128::from(self.unit) == nanos)
     }
 
     /// One with all its digits in their usual places, and no offset.
@@ -159,7 +160,7 @@ mod tests {
                 let text = str::from_utf8(&text).unwrap();
                 let expected = parse_timestamp(text)
                     .and_then(|it| it.div_euclid(moments.unit.into()).try_into().ok());
-                assert_eq!(moments.parse(text, false), expected, "{text}");
+                assert_eq!(moments.parse(text, false, false), expected, "{text}");
             }
         }
     }

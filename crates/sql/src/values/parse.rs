@@ -17,8 +17,7 @@ use super::moments::Moments;
 use super::{from_integers, nanos_in, type_name};
 use crate::error::Result;
 
-const NEW_KEY: &str =
-    "the first rows of the file lack this key\nhelp: declare its columns with CREATE TABLE";
+const DECLARE: &str = "help: declare its columns with CREATE TABLE";
 
 /// Builds one column. A value that does not fit adds a null.
 pub(crate) struct Builder {
@@ -26,6 +25,7 @@ pub(crate) struct Builder {
     values: Values,
     /// Whether it refuses a JSON object with a key that is none of its fields.
     pub(crate) is_closed: bool,
+    is_exact: bool,
 }
 
 enum Values {
@@ -80,7 +80,15 @@ impl Builder {
             ),
             _ => Values::Text(StringBuilder::with_capacity(rows, bytes)),
         };
-        Self { data_type: data_type.clone(), values, is_closed: false }
+        Self { data_type: data_type.clone(), values, is_closed: false, is_exact: false }
+    }
+
+    /// An exact one refuses what it would cut: a part of a time, or the zero in front of an identifier.
+    pub(crate) fn exact_if(mut self, is_exact: bool) -> Self {
+        if let Values::Nested { parts, .. } = &mut self.values {
+            parts.iter_mut().for_each(|it| it.is_exact = is_exact);
+        }
+        Self { is_exact, ..self }
     }
 
     pub(crate) fn is_text(&self) -> bool {
@@ -111,6 +119,11 @@ impl Builder {
     pub(crate) fn push_text(&mut self, text: &str, is_cast: bool) -> Result<(), String> {
         let plain = if self.is_text() { text } else { text.trim_ascii() };
         let pushed = match &mut self.values {
+            Values::Integer(..) | Values::Float(_)
+                if self.is_exact && plain.starts_with('0') && is_identifier(plain) =>
+            {
+                None
+            }
             Values::Text(it) => {
                 it.append_value(text);
                 Some(())
@@ -133,7 +146,7 @@ impl Builder {
                     .map(|value| it.append_value(value))
             }
             Values::Moment(it, moments) => {
-                moments.parse(plain, is_cast).map(|value| it.append_value(value))
+                moments.parse(plain, is_cast, self.is_exact).map(|value| it.append_value(value))
             }
             Values::Float(it) => Float64Type::parse(plain).map(|value| it.append_value(value)),
             Values::Decimal(it, precision, scale) => {
@@ -158,9 +171,14 @@ impl Builder {
     fn refuse(&mut self, text: &str) -> String {
         self.push_null();
         format!(
-            "{:?} is not a valid {}",
+            "{:?} is not a valid {}{}",
             String::from_iter(text.chars().take(60)),
-            type_name(&self.data_type)
+            type_name(&self.data_type),
+            if self.is_exact {
+                format!(", as the first rows of the file are\n{DECLARE}")
+            } else {
+                String::new()
+            }
         )
     }
 
@@ -194,9 +212,10 @@ impl Builder {
                 let take =
                     |key: Cow<str>, value| match fields.iter().position(|it| *it.name() == key) {
                         Some(index) => found[index] = value,
-                        None if self.is_closed && value != "null" => {
-                            note(&key, Err(NEW_KEY.to_owned()))
-                        }
+                        None if self.is_closed && value != "null" => note(
+                            &key,
+                            Err(format!("the first rows of the file lack this key\n{DECLARE}")),
+                        ),
                         None => {}
                     };
                 each_entry(json, take).map(|()| {
@@ -319,6 +338,13 @@ pub(crate) fn each_entry<'a>(
     }
     let mut input = serde_json::Deserializer::from_str(json);
     input.deserialize_map(Entries(take)).and_then(|()| input.end())
+}
+
+/// Digits with a zero in front, or too many for a BIGINT.
+pub(crate) fn is_identifier(text: &str) -> bool {
+    text.len() > 1
+        && text.bytes().all(|it| it.is_ascii_digit())
+        && (text.starts_with('0') || text.parse::<i64>().is_err())
 }
 
 fn parse_truth(text: &str) -> Option<bool> {

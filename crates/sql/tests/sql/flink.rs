@@ -147,7 +147,7 @@ fn the_reference_scripts_agree() {
 
 #[test]
 fn further_scripts_agree() {
-    nutkin_tests::within_timeout(|| check_all("more", 143));
+    nutkin_tests::within_timeout(|| check_all("more", 148));
 }
 
 #[test]

@@ -4,6 +4,7 @@ mod explain;
 mod flink;
 mod modes;
 mod refusals;
+mod results;
 
 use nutkin_sql::{Error, TableEnvironment, TableResult};
 

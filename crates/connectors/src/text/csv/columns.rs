@@ -38,7 +38,7 @@ pub struct CsvInColumns<F> {
     make: F,
 }
 
-impl<C: CsvColumns, F: Fn(Option<Vec<&str>>) -> Result<C, String> + Send + Sync + 'static> Format
+impl<C: CsvColumns, F: Fn(Option<Vec<String>>) -> Result<C, String> + Send + Sync + 'static> Format
     for CsvInColumns<F>
 {
     type Record = C::Batch;
@@ -49,7 +49,12 @@ impl<C: CsvColumns, F: Fn(Option<Vec<&str>>) -> Result<C, String> + Send + Sync 
     fn open(&self, file: &mut dyn BufRead, decoding: Decoding) -> Result<Head<Self::Parser>, Flaw> {
         let names = Vec::from_iter(self.names.iter().map(String::as_str));
         self.options.open(file, decoding, Some(&names), |header| {
-            (self.make)(header.map(|it| it.names.iter().collect())).map(InColumns)
+            (self.make)(
+                header.map(|it| {
+                    it.names.iter().enumerate().map(|it| column_name(it.0, it.1)).collect()
+                }),
+            )
+            .map(InColumns)
         })
     }
 }
@@ -88,7 +93,7 @@ impl<C: CsvColumns> Reading for InColumns<C> {
     }
 }
 
-/// The names in the header of the first file that `name` means: the first row that is as wide as most, and so no title.
+/// The names in the header of the first file that `name` means.
 pub fn csv_header(name: &Path) -> Result<Vec<String>, BoxError> {
     let path = paths::first_file(name)?;
     let file = File::open(&path).and_then(|file| match Compression::of(&path) {
@@ -104,19 +109,44 @@ pub fn csv_header(name: &Path) -> Result<Vec<String>, BoxError> {
                 _ => format!("{}: a line at its top is too long", path.display()).into(),
             },
         )?;
-    let mut widths = Vec::from_iter(
-        rows.iter().map(|it| it.1.iter().filter(|it| !it.trim().is_empty()).count()),
-    );
-    widths.sort_unstable();
-    let usual = widths
-        .get(widths.len() / 2)
-        .ok_or_else(|| format!("{} is empty, and so has no columns", path.display()))?;
-    let named = |row: &StringRecord| {
+    let cells = |(_, row): &(u8, StringRecord)| {
         Vec::from_iter(
             row.iter()
-                .map(|it| it.trim_start_matches('\u{feff}').trim().trim_matches('"').to_owned())
-                .filter(|it| !it.is_empty()),
+                .map(|it| it.trim_start_matches('\u{feff}').trim().trim_matches('"').to_owned()),
         )
     };
-    Ok(rows.iter().map(|it| named(&it.1)).find(|it| it.len() >= *usual).unwrap_or_default())
+    let rows = Vec::from_iter(rows.iter().map(cells));
+    let (header, below) = header_among(&rows)
+        .and_then(|it| rows[it..].split_first())
+        .ok_or_else(|| format!("{} is empty, and so has no columns", path.display()))?;
+    let width = header.iter().rposition(|it| !it.is_empty()).map_or(0, |it| it + 1);
+    let has_values =
+        |index: usize| below.iter().any(|row| row.get(index).is_some_and(|it| !it.is_empty()));
+    let names =
+        header[..width].iter().enumerate().filter(|it| !it.1.is_empty() || has_values(it.0));
+    Ok(names.map(|(index, name)| column_name(index, name)).collect())
+}
+
+/// One without a name goes by its position.
+fn column_name(index: usize, name: &str) -> String {
+    if name.is_empty() { format!("column{index}") } else { name.to_owned() }
+}
+
+/// The first row that is as full as most, and so no title, unless a header with gaps stands just above that.
+fn header_among(rows: &[Vec<String>]) -> Option<usize> {
+    let filled = |row: &Vec<String>| row.iter().filter(|it| !it.is_empty()).count();
+    let has_number =
+        |row: &Vec<String>| row.iter().any(|it| it.starts_with(|it: char| it.is_ascii_digit()));
+    let mut widths = Vec::from_iter(rows.iter().map(filled));
+    widths.sort_unstable();
+    let usual = *widths.get(widths.len() / 2)?;
+    let full = rows.iter().position(|it| filled(it) >= usual)?;
+    let has_gaps = |above: &Vec<String>| {
+        // pandas and R leave the name of their first column out.
+        let lacks_first = above[0].is_empty() && filled(above) + 1 == usual;
+        let is_above_data =
+            !has_number(above) && (has_number(&rows[full]) || !rows.iter().any(has_number));
+        lacks_first || above.len() >= usual && 2 * filled(above) > usual && is_above_data
+    };
+    Some(full - usize::from(rows[..full].last().is_some_and(has_gaps)))
 }
