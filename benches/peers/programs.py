@@ -27,7 +27,7 @@ def flink(program: str, lib_dir: str) -> list[str]:
     javac = ["javac", "-proc:none", "-cp", jars, "-sourcepath", str(sources)]
     subprocess.run([*javac, "-d", BUILD, sources / f"{program}.java"], check=True)
     opens = [f"--add-opens=java.base/{p}=ALL-UNNAMED" for p in ("java.util", "java.lang")]
-    return ["java", "-Xmx12g", "-XX:+UseParallelGC", *opens, "-cp", f"{jars}:{BUILD}", program]
+    return ["java", "-Xmx8g", "-XX:+UseParallelGC", *opens, "-cp", f"{jars}:{BUILD}", program]
 
 
 @functools.cache

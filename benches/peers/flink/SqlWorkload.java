@@ -1,18 +1,24 @@
+import java.io.BufferedReader;
+import java.io.InputStreamReader;
 import java.util.Map;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.table.api.TableDescriptor;
 import org.apache.flink.table.api.TableEnvironment;
 
 /**
- * {@code SqlWorkload PARALLELISM QUERY CHECKED_TABLES TIMED_TABLES} prints the query's changelog over the first tables,
- * which warms the JVM. Its last line has the seconds that the query then takes over the second, into a blackhole.
+ * {@code SqlWorkload PARALLELISM CHECKED_TABLES TIMED_TABLES} takes a query from each line of its input. It prints the
+ * changelog over the first tables, and then the seconds that the query takes over the second, into a blackhole.
  */
 public final class SqlWorkload {
     public static void main(String[] args) throws Exception {
-        run(args[0], args[2], args[1], "print");
-        long start = System.nanoTime();
-        run(args[0], args[3], args[1], "blackhole");
-        System.out.println((System.nanoTime() - start) / 1e9);
+        BufferedReader in = new BufferedReader(new InputStreamReader(System.in));
+        for (String query; (query = in.readLine()) != null; ) {
+            run(args[0], args[1], query, "print");
+            System.gc();
+            long start = System.nanoTime();
+            run(args[0], args[2], query, "blackhole");
+            System.out.println("seconds " + (System.nanoTime() - start) / 1e9);
+        }
         System.exit(0);
     }
 

@@ -107,9 +107,7 @@ impl TableEnvironment {
     /// # Ok::<(), nutkin_sql::Error>(())
     /// ```
     pub fn set(&mut self, key: &str, value: &str) -> Result<(), Error> {
-        self.settings
-            .set(key, Some(value), self.host.is_some())
-            .map_err(|error| Error::Invalid(message(&error)))
+        self.settings.set(key, Some(value)).map_err(|error| Error::Invalid(message(&error)))
     }
 
     /// Lets a query that is started from now on leave out the updates that its next few rows would undo, which is
@@ -206,7 +204,6 @@ impl TableEnvironment {
     }
 
     fn run(&mut self, statement: Statement, jobs: Jobs) -> Result<TableResult, Fault> {
-        let has_host = self.host.is_some();
         match statement {
             Statement::Query(_) | Statement::Inserts(_) => {
                 return match jobs {
@@ -279,13 +276,12 @@ impl TableEnvironment {
             }
             Statement::Set(key, value) => self
                 .settings
-                .set(&key.value, Some(&value), has_host)
+                .set(&key.value, Some(&value))
                 .map_err(|error| at(key.span.start, error))?,
-            Statement::Reset(Some(key)) => self
-                .settings
-                .set(&key.value, None, has_host)
-                .map_err(|error| at(key.span.start, error))?,
-            Statement::Reset(None) => self.settings = Settings::default(),
+            Statement::Reset(Some(key)) => {
+                self.settings.set(&key.value, None).map_err(|error| at(key.span.start, error))?
+            }
+            Statement::Reset(None) => self.settings.values.clear(),
         }
         Ok(TableResult::of_job(None))
     }
@@ -307,7 +303,7 @@ impl TableEnvironment {
             "SETTINGS" => TableResult::of_text(
                 ["key", "value"],
                 self.settings
-                    .0
+                    .values
                     .iter()
                     .map(|(key, value)| [Some((*key).to_owned()), Some(value.clone())]),
             ),

@@ -54,18 +54,22 @@ const KEYS: [(&str, Check); 15] = [
     (SIZE, |it| Options::number::<u64>(it).map(drop)),
 ];
 
-#[derive(Default)]
-pub(crate) struct Settings(pub(crate) BTreeMap<&'static str, String>);
+#[derive(Clone, Default)]
+pub(crate) struct Settings {
+    pub(crate) values: BTreeMap<&'static str, String>,
+    /// Whether its jobs are those of a `StreamEnvironment`.
+    pub(crate) has_host: bool,
+}
 
 impl Settings {
     /// No `value` resets it.
-    pub(crate) fn set(&mut self, key: &str, value: Option<&str>, has_host: bool) -> Result<()> {
+    pub(crate) fn set(&mut self, key: &str, value: Option<&str>) -> Result<()> {
         let key = OLDER_NAMES.iter().find(|it| it.0 == key).map_or(key, |it| it.1);
         let (key, check) = KEYS
             .iter()
             .find(|it| it.0 == key)
             .ok_or_else(|| unknown("supported setting", key, KEYS.map(|it| it.0)))?;
-        if has_host && OF_THE_JOB.contains(key) {
+        if self.has_host && OF_THE_JOB.contains(key) {
             return Err(invalid(format_args!(
                 "`{key}` is for the `StreamEnvironment` that these tables are of to say"
             )));
@@ -73,27 +77,23 @@ impl Settings {
         value
             .map_or(Ok(()), check)
             .map_err(|error| invalid(format_args!("in `{key}`, {}", message(&error))))?;
-        self.0.remove(key);
-        self.0.extend(value.map(|it| (*key, it.to_owned())));
+        self.values.remove(key);
+        self.values.extend(value.map(|it| (*key, it.to_owned())));
         Ok(())
     }
 
     fn is(&self, key: &str, value: &str) -> bool {
-        self.0.get(key).is_some_and(|it| it.eq_ignore_ascii_case(value))
+        self.values.get(key).is_some_and(|it| it.eq_ignore_ascii_case(value))
     }
 
     fn parsed<T>(&self, key: &str, parse: fn(&str) -> Result<T>) -> Option<T> {
-        parse(self.0.get(key)?).ok()
+        parse(self.values.get(key)?).ok()
     }
 
     pub(crate) fn combining_if(&self, combines: bool) -> Self {
-        Self(
-            self.0
-                .clone()
-                .into_iter()
-                .chain(combines.then(|| (MINI_BATCH, "true".to_owned())))
-                .collect(),
-        )
+        let mut settings = self.clone();
+        settings.values.extend(combines.then(|| (MINI_BATCH, "true".to_owned())));
+        settings
     }
 
     /// `None` if each update is to be seen.
@@ -102,6 +102,11 @@ impl Settings {
             rows: self.parsed(SIZE, Options::number).unwrap_or(usize::MAX),
             time: self.parsed(LATENCY, parse_duration).unwrap_or(Duration::from_millis(100)),
         })
+    }
+
+    /// Whether equal parts of a query can be one operator. Checkpoints have state for each part, and a host may take those.
+    pub(crate) fn may_share(&self) -> bool {
+        !self.has_host && !self.values.contains_key(FOLDER)
     }
 
     pub(crate) fn is_batch(&self) -> bool {
@@ -113,7 +118,7 @@ impl Settings {
     }
 
     pub(crate) fn job_name(&self) -> &str {
-        self.0.get(NAME).map_or("SQL", String::as_str)
+        self.values.get(NAME).map_or("SQL", String::as_str)
     }
 
     /// For a job that follows this many. Each has its own checkpoints, so a script that is run again goes on where it was.
@@ -121,8 +126,9 @@ impl Settings {
         let parallelism = self
             .parsed(PARALLELISM, Options::number)
             .unwrap_or_else(|| StreamEnvironment::new().parallelism());
-        let path = |key| self.0.get(key).map(|it| Path::new(it.trim_start_matches("file://")));
-        let needs_folder = [INTERVAL, SAVEPOINT].into_iter().find(|it| self.0.contains_key(it));
+        let path = |key| self.values.get(key).map(|it| Path::new(it.trim_start_matches("file://")));
+        let needs_folder =
+            [INTERVAL, SAVEPOINT].into_iter().find(|it| self.values.contains_key(it));
         if self.is_batch() {
             if let Some(key) = needs_folder.or(path(FOLDER).map(|_| FOLDER)) {
                 return Err(invalid(format_args!(

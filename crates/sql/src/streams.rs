@@ -40,7 +40,7 @@ impl TableEnvironment {
     /// An environment whose jobs are those of `env`, with its settings and with whatever else has been added to it.
     pub fn of(env: &StreamEnvironment) -> Self {
         let mut tables = Self::new();
-        tables.host = Some(env.share());
+        (tables.host, tables.settings.has_host) = (Some(env.share()), true);
         tables
     }
 

@@ -153,10 +153,10 @@ fn combine(kind: Combination, args: &[ArrayRef]) -> Result<ArrayRef> {
 
 /// Both ends are included. 0 is 1, and a negative one counts from the end.
 fn slice(args: &[ArrayRef]) -> Result<ArrayRef> {
-    let lists = args[0].as_list::<i32>();
+    let (lists, row_at) = (args[0].as_list::<i32>(), Row::of(args));
     let places = (0..lists.len()).map(|row| {
         let length = i64::from(lists.value_length(row));
-        let end = |nth| match Row(args, row)
+        let end = |nth| match row_at(row)
             .number(nth)
             .map_or(length, |it| if it < 0 { it + length + 1 } else { it })
         {

@@ -64,9 +64,7 @@ pub(super) fn add(all: &mut Functions) {
             Some(it.text(0)).filter(|it| it.split('%').skip(1).all(is_escape))?.replace('+', " ");
         Some(percent_encoding::percent_decode_str(&text).decode_utf8_lossy().into_owned())
     });
-    own("PARSE_URL", 3, 1, |it| {
-        part_of_url(it.text(0), it.text(1), (it.0.len() > 2).then(|| it.text(2)))
-    });
+    own("PARSE_URL", 3, 1, |it| part_of_url(it.text(0), it.text(1), it.optional_text(2)));
     all.add_kernel("FROM_BASE64", (&[Utf8], 0, Utf8), |it| {
         let decode = |text: &str| {
             let bytes = BASE64_STANDARD

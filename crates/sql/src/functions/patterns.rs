@@ -137,7 +137,7 @@ pub(super) fn add(all: &mut Functions) {
             let mut lists = ListBuilder::new(StringBuilder::new());
             for row in 0..args[0].len() {
                 let is_known = args.iter().all(|it| it.is_valid(row));
-                let (row, groups) = (Row(args, row), 0..regex.captures_len() as i64);
+                let (row, groups) = (Row::of(args)(row), 0..regex.captures_len() as i64);
                 let group =
                     Some(row.number(2).unwrap_or(1)).filter(|it| is_known && groups.contains(it));
                 lists.append_option(group.map(|group| {

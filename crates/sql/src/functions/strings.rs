@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, ListBuilder, StringArray, StringBuilder};
+use arrow::array::{Array, ArrayRef, AsArray, Int64Array, ListBuilder, StringArray, StringBuilder};
 use arrow::datatypes::DataType::{self, *};
 use arrow::datatypes::Int64Type;
 use datafusion_expr::{ScalarUDF, binary_expr};
@@ -19,15 +19,35 @@ const MAX_LENGTH: i64 = 1 << 24;
 
 /// The arguments of one row, none of which is null.
 #[derive(Clone, Copy)]
-pub(super) struct Row<'a>(pub(super) &'a [ArrayRef], pub(super) usize);
+pub(super) struct Row<'a> {
+    texts: [Option<&'a StringArray>; MAX_ARGUMENTS],
+    numbers: [Option<&'a Int64Array>; MAX_ARGUMENTS],
+    row: usize,
+}
+
+const MAX_ARGUMENTS: usize = 4;
 
 impl<'a> Row<'a> {
-    pub(super) fn text(self, index: usize) -> &'a str {
-        self.0[index].as_string::<i32>().value(self.1)
+    /// What gives each row. The types of the columns are looked up only once.
+    pub(super) fn of(args: &'a [ArrayRef]) -> impl Fn(usize) -> Self + Copy {
+        let texts = std::array::from_fn(|nth| args.get(nth)?.as_string_opt());
+        let numbers = std::array::from_fn(|nth| args.get(nth)?.as_primitive_opt());
+        move |row| Self { texts, numbers, row }
     }
 
-    pub(super) fn number(self, index: usize) -> Option<i64> {
-        Some(self.0.get(index)?.as_primitive::<Int64Type>().value(self.1))
+    #[inline]
+    pub(super) fn text(&self, index: usize) -> &'a str {
+        self.optional_text(index).expect("the argument is a string")
+    }
+
+    #[inline]
+    pub(super) fn optional_text(&self, index: usize) -> Option<&'a str> {
+        Some(self.texts[index]?.value(self.row))
+    }
+
+    #[inline]
+    pub(super) fn number(&self, index: usize) -> Option<i64> {
+        Some(self.numbers[index]?.value(self.row))
     }
 }
 
@@ -36,11 +56,11 @@ pub(super) fn by_row<'a, A: Array + FromIterator<Option<T>> + 'static, T>(
     args: &'a [ArrayRef],
     mut function: impl FnMut(Row<'a>) -> Option<T>,
 ) -> Result<ArrayRef> {
-    let nulls = any_null(args);
+    let (nulls, row_at) = (any_null(args), Row::of(args));
     let is_known = |&row: &usize| nulls.as_ref().is_none_or(|it| it.is_valid(row));
     shared(A::from_iter(
         (0..args[0].len())
-            .map(|row| Some(row).filter(is_known).and_then(|row| function(Row(args, row)))),
+            .map(|row| Some(row).filter(is_known).and_then(|row| function(row_at(row)))),
     ))
 }
 
@@ -96,10 +116,14 @@ pub(super) fn add(all: &mut Functions) {
     own("SPLIT_INDEX", &[Utf8, Utf8, Int64], 0, |it| {
         let (text, nth) =
             (Some(it.text(0)).filter(|it| !it.is_empty())?, it.number(2)?.try_into().ok()?);
-        // A search for a string takes long to set up.
-        let part = match it.text(1).chars().exactly_one() {
-            Ok(separator) => text.split(separator).nth(nth),
-            Err(_) => text.split(it.text(1)).nth(nth),
+        let part = match it.text(1).as_bytes() {
+            // A search for a string takes long to set up.
+            &[separator] => {
+                let mut ends = text.bytes().positions(|it| it == separator);
+                let start = if nth == 0 { 0 } else { ends.nth(nth - 1)? + 1 };
+                Some(&text[start..ends.next().unwrap_or(text.len())])
+            }
+            _ => text.split(it.text(1)).nth(nth),
         };
         part.map(Cow::from)
     });
@@ -179,7 +203,7 @@ pub(super) fn add(all: &mut Functions) {
 }
 
 fn check_lengths(name: &str, args: &[ArrayRef], length: impl Fn(Row) -> Option<i64>) -> Result<()> {
-    let lengths = by_row::<arrow::array::Int64Array, _>(args, length)?;
+    let lengths = by_row::<Int64Array, _>(args, length)?;
     match lengths.as_primitive::<Int64Type>().iter().flatten().any(|it| it > MAX_LENGTH) {
         true => Err(invalid(format_args!(
             "`{name}` would make a string past the limit of {MAX_LENGTH} characters"

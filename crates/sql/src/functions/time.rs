@@ -330,6 +330,29 @@ pub(super) fn arithmetic(a: &Arg, operator: char, b: &Arg) -> Result<Option<Expr
                 )?)
             })))
         }
+        // Every watermark is such a sum.
+        ('+' | '-', Some(unit))
+            if result != TIME
+                && let Some(ScalarValue::IntervalMonthDayNano(Some(
+                    span @ IntervalMonthDayNano { months: 0, .. },
+                ))) = b.literal() =>
+        {
+            let (shift, args) =
+                (sign * (span.nanoseconds / unit), vec![a.expr.clone(), b.expr.clone()]);
+            Ok(Some(call_with(
+                &operator.to_string(),
+                args,
+                result,
+                Volatility::Immutable,
+                move |it| {
+                    let values = integers(&it.args[0].to_array(it.number_rows)?)?;
+                    from_integers(
+                        &values.try_unary(|it| it.checked_add(shift).ok_or_else(out_of_range))?,
+                        it.return_type(),
+                    )
+                },
+            )))
+        }
         ('+' | '-', Some(unit)) => Ok(Some(call(
             &operator.to_string(),
             vec![a.expr.clone(), b.expr.clone()],

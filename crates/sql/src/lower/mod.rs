@@ -8,7 +8,7 @@ mod scan;
 mod stream;
 mod windows;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use arrow::compute::SortOptions;
@@ -42,6 +42,7 @@ enum Role {
 }
 
 /// The rows of a plan.
+#[derive(Clone)]
 pub(crate) struct Relation {
     pub(crate) stream: Stream<Changes>,
     pub(crate) facts: Facts,
@@ -142,11 +143,14 @@ pub(crate) struct Lowering<'a> {
     /// How many joins are above the plan that is being lowered.
     joins_above: usize,
     estimates: Estimates,
+    /// The plans whose rows can be used again, each with whether a join was above it.
+    lowered: Option<HashMap<(LogicalPlan, bool), Relation>>,
 }
 
 impl<'a> Lowering<'a> {
     pub(crate) fn new(env: &'a Env, settings: &'a Settings) -> Self {
         Self {
+            lowered: (!env.is_batch() && settings.may_share()).then(HashMap::new),
             env,
             settings,
             uids: HashSet::new(),
@@ -157,6 +161,20 @@ impl<'a> Lowering<'a> {
     }
 
     pub(crate) fn lower(&mut self, plan: &LogicalPlan) -> Result<Relation> {
+        let is_costly = matches!(plan, LogicalPlan::TableScan(_) | LogicalPlan::Aggregate(_));
+        let Some(lowered) = self.lowered.as_ref().filter(|_| is_costly) else {
+            return self.lower_anew(plan);
+        };
+        let key = (plan.clone(), self.joins_above > 0);
+        if let Some(relation) = lowered.get(&key) {
+            return Ok(relation.clone());
+        }
+        let relation = self.lower_anew(plan)?;
+        self.lowered.as_mut().map(|it| it.insert(key, relation.clone()));
+        Ok(relation)
+    }
+
+    fn lower_anew(&mut self, plan: &LogicalPlan) -> Result<Relation> {
         let mut relation = match plan {
             LogicalPlan::TableScan(scan) => self.scan(scan)?,
             LogicalPlan::Values(values) => self.values(&values.values, &values.schema)?,

@@ -13,7 +13,9 @@ use nutkin::{BoxError, Collector, NamedKey, ProcessFunction};
 
 use super::{Facts, Lowering, PACK, Packer, Relation, Role, Stream, shown};
 use crate::error::{Result, invalid};
-use crate::operators::{Emitter, FirstRows, Formula, RankSpec, SortedRow, TopN, evaluate_all};
+use crate::operators::{
+    Emitter, FirstRows, Formula, Groups, RankSpec, SortedRow, TopN, evaluate_all,
+};
 use crate::rows::{Cell, Changes, Codec, Key, RowKind, Tuple};
 
 /// A batch job sorts whole partitions for a longer Top-N.
@@ -56,20 +58,40 @@ impl Sorter {
         })
     }
 
-    /// Drops the rows that cannot be among the first `count`.
-    fn first(&self, changes: Changes, count: usize) -> Result<Changes> {
-        if changes.len() <= count {
+    /// Keeps of each key only the rows that can be among its first, in order, so that none displaces another.
+    fn first(&self, changes: Changes, Cut { count, prefers_newer }: Cut) -> Result<Changes> {
+        if count == usize::MAX {
             return Ok(changes);
         }
-        let (orders, mut rows) = (
-            self.codec.pack(&evaluate_all(&self.by, &changes.batch)?)?,
-            Vec::from_iter(0..changes.len() as u32),
-        );
-        rows.select_nth_unstable_by_key(count, |&row| (orders.get(row as usize), row));
-        rows.truncate(count);
-        rows.sort_unstable();
-        changes.extended(changes.batch.schema_ref(), rows, [])
+        let (mut groups, keys) =
+            (Groups::default(), evaluate_all(&self.packer.keys, &changes.batch)?);
+        let group_of = groups.of(&keys, None, changes.len(), &self.packer.key_codec)?;
+        if groups.len() > changes.len() / 8 * 7 {
+            return Ok(changes);
+        }
+        let (orders, mut kept) =
+            (self.codec.pack(&evaluate_all(&self.by, &changes.batch)?)?, Vec::new());
+        let order = |&row: &u32| (orders.get(row as usize), if prefers_newer { !row } else { row });
+        let mut rows = Vec::from_iter(0..changes.len() as u32);
+        rows.sort_unstable_by_key(|&row| group_of[row as usize]);
+        for group in rows.chunk_by_mut(|a, b| group_of[*a as usize] == group_of[*b as usize]) {
+            let first = if group.len() > count {
+                group.select_nth_unstable_by_key(count, order).0
+            } else {
+                group
+            };
+            first.sort_unstable_by_key(order);
+            kept.extend_from_slice(first);
+        }
+        changes.extended(changes.batch.schema_ref(), kept, [])
     }
+}
+
+/// How many rows of a key can matter, and whether the newer of two that tie is first.
+#[derive(Clone, Copy)]
+struct Cut {
+    count: usize,
+    prefers_newer: bool,
 }
 
 /// Lets the rows at these places pass.
@@ -152,7 +174,11 @@ impl Lowering<'_> {
         let rows = input
             .stream
             .by_batch(PACK, move |changes, out| {
-                sorter.pack(&sorter.first(changes, count)?, out, |_, row| row)
+                sorter.pack(
+                    &sorter.first(changes, Cut { count, prefers_newer: false })?,
+                    out,
+                    |_, row| row,
+                )
             })
             .estimated(input.facts.rows);
         let Stream::Batch(rows) = rows else { unreachable!("a job has one mode") };
@@ -250,15 +276,13 @@ impl Lowering<'_> {
             Arc::clone(&sorter.packer.codec),
             [sorter.packer.key_codec.types(), sorter.codec.types()].map(<[_]>::to_vec),
         );
-        let kept = if keys.is_empty()
-            && !old.updates
-            && !prefers_newer
-            && (self.env.is_batch() || self.settings.mini_batch().is_some())
-        {
-            places.end
-        } else {
-            usize::MAX
-        };
+        let may_skip =
+            !old.updates && (self.env.is_batch() || self.settings.mini_batch().is_some());
+        // Rows that tie would be put in the wrong order by coming in the right one. By arrival, there is no order to put them in.
+        let cuts = may_skip
+            && (!prefers_newer || places.end == 1)
+            && (!is_by_arrival || order.is_empty() && keys.is_empty());
+        let kept = Cut { count: if cuts { places.end } else { usize::MAX }, prefers_newer };
         let rows = input.stream.by_batch(PACK, move |changes, out| {
             // Clocks can go back, and subtasks read theirs at different times.
             sorter.pack(&sorter.first(changes, kept)?, out, |_, row| {

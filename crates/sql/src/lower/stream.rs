@@ -26,6 +26,15 @@ pub(crate) enum Stream<T> {
     Batch(DataSet<T>),
 }
 
+impl Clone for Stream<Changes> {
+    fn clone(&self) -> Self {
+        match self {
+            Self::Streaming(it) => Self::Streaming(it.clone()),
+            Self::Batch(it) => Self::Batch(it.clone()),
+        }
+    }
+}
+
 /// Evaluates an expression of a stream's flow.
 macro_rules! both {
     ($stream:expr, $flow:ident => $result:expr) => {

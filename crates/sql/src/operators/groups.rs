@@ -12,7 +12,7 @@ use crate::rows::{Codec, Key};
 
 /// The key of each group, with the timestamp that all its rows have.
 #[derive(Default)]
-pub(super) struct Groups {
+pub(crate) struct Groups {
     known: IndexSet<(Key, i64), RandomState>,
     /// Whether the last batch had so many groups that looking for repeats in it would not have paid.
     is_varied: bool,
@@ -59,7 +59,7 @@ impl Equivalent<(Key, i64)> for Borrowed<'_> {
 }
 
 impl Groups {
-    pub(super) fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.known.len()
     }
 
@@ -68,7 +68,7 @@ impl Groups {
     }
 
     /// The group of each row.
-    pub(super) fn of(
+    pub(crate) fn of(
         &mut self,
         keys: &[ArrayRef],
         times: Option<&[i64]>,
@@ -112,29 +112,40 @@ fn short_codes(keys: &[ArrayRef], times: Option<&[i64]>, rows: usize) -> Option<
         used += bits;
         (used <= u128::BITS).then_some(used - bits)
     };
-    fn add(codes: &mut [u128], shift: u32, values: impl Iterator<Item = u128>) {
-        codes.iter_mut().zip(values).for_each(|(code, value)| *code |= value << shift);
+    fn add(codes: &mut [u128], shift: u32, values: impl Iterator<Item = u64>) {
+        let codes = codes.iter_mut().zip(values);
+        match shift {
+            ..64 => codes
+                .for_each(|(code, value)| *code |= u128::from(value) * u128::from(1u64 << shift)),
+            _ => codes.for_each(|(code, value)| *code |= u128::from(value << (shift - 64)) << 64),
+        }
     }
     if let Some(times) = times.filter(|all| all.iter().any(|it| *it != all[0])) {
-        add(&mut codes, room(64)?, times.iter().map(|&it| u128::from(it as u64)));
+        add(&mut codes, room(64)?, times.iter().map(|&it| it as u64));
     }
     for key in keys {
         let data = Some(key).filter(|it| it.null_count() == 0)?.to_data();
         match (key.as_string_opt::<i32>(), key.data_type().primitive_width()) {
             (Some(texts), _) => {
                 let (offsets, bytes) = (texts.value_offsets(), texts.value_data());
-                let longest =
-                    offsets.windows(2).map(|it| it[1] - it[0]).max().filter(|it| *it < 16)?;
-                let code = |ends: &[i32]| {
-                    let (rest, length) = (&bytes[ends[0] as usize..], (ends[1] - ends[0]) as usize);
-                    let start = rest.first_chunk().map_or_else(
-                        || rest.iter().rfold(0, |code, &byte| code << 8 | u128::from(byte)),
-                        |it| u128::from_le_bytes(*it),
+                let longest = offsets.windows(2).map(|it| it[1] - it[0]).max()?;
+                for skip in (0..longest).step_by(7) {
+                    let code = |ends: &[i32]| {
+                        let start = (ends[0] + skip).min(ends[1]);
+                        let (rest, length) = (&bytes[start as usize..], (ends[1] - start).min(7));
+                        let word = rest.first_chunk().map_or_else(
+                            || rest.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte)),
+                            |it| u64::from_le_bytes(*it),
+                        );
+                        // A bit after the last byte tells the length.
+                        word & ((1 << (8 * length)) - 1) | 1 << (8 * length)
+                    };
+                    add(
+                        &mut codes,
+                        room(8 * (longest - skip).min(7) as u32 + 1)?,
+                        offsets.windows(2).map(code),
                     );
-                    // A bit after the last byte tells the length.
-                    start & ((1 << (8 * length)) - 1) | 1 << (8 * length)
-                };
-                add(&mut codes, room(8 * longest as u32 + 1)?, offsets.windows(2).map(code));
+                }
             }
             (_, Some(1)) => {
                 add(&mut codes, room(8)?, data.buffer::<u8>(0).iter().map(|&it| it.into()))
@@ -142,9 +153,7 @@ fn short_codes(keys: &[ArrayRef], times: Option<&[i64]>, rows: usize) -> Option<
             (_, Some(4)) => {
                 add(&mut codes, room(32)?, data.buffer::<u32>(0).iter().map(|&it| it.into()))
             }
-            (_, Some(8)) => {
-                add(&mut codes, room(64)?, data.buffer::<u64>(0).iter().map(|&it| it.into()))
-            }
+            (_, Some(8)) => add(&mut codes, room(64)?, data.buffer::<u64>(0).iter().copied()),
             _ => return None,
         }
     }
@@ -182,13 +191,22 @@ mod tests {
 
     #[test]
     fn rows_share_a_group_just_if_their_keys_and_times_are_equal() {
-        const TEXTS: [&str; 7] =
-            ["", "\0", "\u{1}", "a", "a\0", "é1234", "a longer text than fits"];
+        const TEXTS: [&str; 9] = [
+            "",
+            "\0",
+            "\u{1}",
+            "a",
+            "a\0",
+            "é1234",
+            "1234567",
+            "1234567\0",
+            "a longer text than fits",
+        ];
         let mut rng = fastrand::Rng::with_seed(2);
         for _ in 0..200 {
             let (mut groups, mut model) = (Groups::default(), IndexSet::new());
             for _ in 0..3 {
-                let (texts, nulls, times) = (rng.usize(1..=7), rng.u8(..2), rng.i64(1..3));
+                let (texts, nulls, times) = (rng.usize(1..=9), rng.u8(..2), rng.i64(1..3));
                 let rows = Vec::from_iter((0..rng.usize(2..200)).map(|_| {
                     let number = Some(rng.i32(-1..1)).filter(|_| rng.u8(..9) >= nulls);
                     (TEXTS[rng.usize(..texts)], number, rng.i64(0..times))

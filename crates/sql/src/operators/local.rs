@@ -19,7 +19,10 @@ use crate::values::integers;
 
 /// The most that it holds, as bytes of the batches that it has taken, and as totals.
 const HELD_BYTES: usize = 16 << 20;
-const HELD_TOTALS: usize = 1 << 17;
+const HELD_TOTALS: usize = 1 << 18;
+
+/// More totals do not stay in the cache. Then batches wait, and are added to the totals of one call after another.
+const CACHED_TOTALS: usize = 1 << 14;
 
 /// If keys hardly repeat among this many rows, many times as many pass uncombined.
 const TRIAL_ROWS: usize = 1 << 15;
@@ -83,6 +86,7 @@ pub(crate) struct LocalAggregate {
     counts: Vec<i64>,
     /// For each call, the total of each group.
     totals: Vec<Vec<Total>>,
+    waiting: Vec<(Changes, Membership)>,
     held_rows: usize,
     held_bytes: usize,
     held_since: Instant,
@@ -96,6 +100,7 @@ impl LocalAggregate {
             grouping,
             groups: Groups::default(),
             counts: Vec::new(),
+            waiting: Vec::new(),
             held_rows: 0,
             held_bytes: 0,
             held_since: Instant::now(),
@@ -135,9 +140,9 @@ impl LocalAggregate {
                 })
             }
         }
-        for (call, totals) in grouping.aggregates.0.iter().zip(&mut self.totals) {
-            totals.resize_with(count, || call.empty_partial());
-            call.accumulate(changes, totals, &membership)?;
+        self.waiting.push((changes.clone(), membership));
+        if !combines || count * self.totals.len() <= CACHED_TOTALS {
+            self.add_waiting()?;
         }
         if combines {
             self.held_rows += rows;
@@ -148,7 +153,19 @@ impl LocalAggregate {
         emit(&grouping, keys, (&mut self.counts, &mut self.totals), out)
     }
 
+    fn add_waiting(&mut self) -> Result<()> {
+        for (call, totals) in self.grouping.aggregates.0.iter().zip(&mut self.totals) {
+            totals.resize_with(self.counts.len(), || call.empty_partial());
+            self.waiting.iter().try_for_each(|(changes, membership)| {
+                call.accumulate(changes, totals, membership)
+            })?;
+        }
+        self.waiting.clear();
+        Ok(())
+    }
+
     fn release(&mut self, out: &mut Emitter<Partial>) -> Result<()> {
+        self.add_waiting()?;
         if self.held_rows >= TRIAL_ROWS && self.groups.len() > self.held_rows / 8 * 7 {
             self.rows_to_bypass = BYPASSED_ROWS;
         }

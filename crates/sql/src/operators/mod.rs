@@ -22,7 +22,7 @@ use datafusion_common::DFSchema;
 use datafusion_expr::Expr;
 use datafusion_physical_expr::{PhysicalExpr, create_physical_expr};
 pub(crate) use expand::{assign_windows, repeat, unnest};
-pub(crate) use groups::Membership;
+pub(crate) use groups::{Groups, Membership};
 pub(crate) use join::{JoinSpec, StreamJoin};
 pub(crate) use local::{Grouping, Holding, KeySet, LocalAggregate};
 pub(crate) use over::{Bound, FramedRow, OverFunction, Partition, StreamOver};

@@ -75,12 +75,16 @@ impl CsvColumns for Fields {
 
     fn of_grid(&mut self, grid: &Grid) -> Option<Changes> {
         let read = |(index, field): (usize, &FieldRef)| {
-            let fields = grid.column(self.places.iter().position(|it| *it == Some(index))?);
+            let mut spans = grid.spans(self.places.iter().position(|it| *it == Some(index))?);
             let mut builder =
                 Builder::with_capacity(field.data_type(), grid.rows(), self.text_bytes[index])
                     .exact_if(self.spelling.is_inferred);
-            for field in fields {
-                self.spelling.push(&mut builder, Some(&field)).ok()?;
+            // Any text may be the one that stands for NULL.
+            let skips_plain = self.spelling.null.as_deref().is_none_or(str::is_empty);
+            while let Some(span) =
+                if skips_plain { builder.push_plain(grid.text(), &mut spans) } else { spans.next() }
+            {
+                self.spelling.push(&mut builder, Some(&grid.field(span))).ok()?;
             }
             let column = builder.finish().ok()?;
             self.text_bytes[index] =

@@ -1,5 +1,6 @@
 //! Flink's types as Arrow's, and their values as text.
 
+mod digits;
 mod moments;
 mod parse;
 mod render;

@@ -5,6 +5,9 @@ use chrono::NaiveDate;
 
 use super::{NANOS_A_DAY, nanos_in};
 
+const TENS: [i64; 10] =
+    [1, 10, 100, 1000, 10_000, 100_000, 1_000_000, 10_000_000, 100_000_000, 1_000_000_000];
+
 /// Reads values of one type. It remembers the last minute, which the next line of a log is likely to have too.
 pub(super) struct Moments {
     data_type: DataType,
@@ -72,8 +75,8 @@ impl Moments {
             _ => return None,
         };
         let second = start + number(&[*tens, *ones]).filter(|it| *it < 60)?;
-        let fraction = number(fraction)? * 10i64.pow((self.digits - fraction.len()) as u32);
-        second.checked_mul(10i64.pow(self.digits as u32))?.checked_add(fraction)
+        let fraction = number(fraction)? * TENS[self.digits - fraction.len()];
+        second.checked_mul(TENS[self.digits])?.checked_add(fraction)
     }
 }
 

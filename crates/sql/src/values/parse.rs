@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::*;
@@ -13,6 +14,7 @@ use serde::Deserializer;
 use serde::de::{MapAccess, Visitor};
 use serde_json::value::RawValue;
 
+use super::digits::plain_integer;
 use super::moments::Moments;
 use super::{from_integers, nanos_in, type_name};
 use crate::error::Result;
@@ -155,6 +157,37 @@ impl Builder {
             Values::Nested { .. } => None,
         };
         pushed.ok_or_else(|| self.refuse(text))
+    }
+
+    /// Adds the fields at `spans` of a text, up to the first that needs a closer look, which it gives back.
+    #[inline]
+    pub(crate) fn push_plain(
+        &mut self,
+        text: &str,
+        spans: &mut impl Iterator<Item = Range<usize>>,
+    ) -> Option<Range<usize>> {
+        let (bytes, is_exact) = (text.as_bytes(), self.is_exact);
+        match &mut self.values {
+            Values::Integer(values, bits) => spans.find(|span| {
+                let value = plain_integer(bytes, span.clone()).filter(|it| it >> (*bits - 1) == 0);
+                value
+                    .filter(|_| !is_exact || bytes[span.start] != b'0' || span.len() == 1)
+                    .map(|it| values.append_value(it))
+                    .is_none()
+            }),
+            Values::Text(values) => spans.find(|span| {
+                let field = Some(&text[span.clone()])
+                    .filter(|it| !it.is_empty() && !it.starts_with(['"', '\'']));
+                field.map(|it| values.append_value(it)).is_none()
+            }),
+            Values::Moment(values, moments) => spans.find(|span| {
+                moments
+                    .parse(&text[span.clone()], false, is_exact)
+                    .map(|it| values.append_value(it))
+                    .is_none()
+            }),
+            _ => spans.next(),
+        }
     }
 
     /// Like `push_text`, for a file of text, which has bytes in Base64.

@@ -53,3 +53,12 @@ fn a_batch_joins_its_most_selective_tables_first() {
     assert!(joins[0].contains("sales.other") && joins[1].contains("towns.id"), "{optimized}");
     assert!(plan.contains("Source: sales -> Generate -> Sieve"), "{plan}");
 }
+
+#[test]
+fn a_stream_works_out_equal_parts_once() {
+    let plan = plan(
+        "EXPLAIN WITH totals AS (SELECT user_id, SUM(amount) AS total FROM orders GROUP BY user_id)
+        SELECT * FROM totals a JOIN totals b ON a.total = b.user_id",
+    );
+    assert_eq!(plan.matches("Data Source").count(), 1, "{plan}");
+}

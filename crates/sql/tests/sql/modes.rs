@@ -8,7 +8,7 @@ use super::*;
 const COUNTS: &str = "(SELECT k, COUNT(*) AS n, SUM(v) AS s FROM a GROUP BY k)";
 
 /// `counts` updates its rows, so what reads it must take rows back.
-const QUERIES: [&str; 20] = [
+const QUERIES: [&str; 23] = [
     "SELECT n, COUNT(*), MIN(s), MAX(s), AVG(s), COUNT(DISTINCT s) FROM counts GROUP BY n",
     "SELECT COUNT(*), SUM(s) FILTER (WHERE n > 1) FROM counts",
     "SELECT * FROM counts JOIN b ON counts.n = b.k",
@@ -25,6 +25,9 @@ const QUERIES: [&str; 20] = [
     "SELECT * FROM a FULL JOIN counts USING (k)",
     "SELECT * FROM a, a AS c, b, (VALUES (1), (2)) AS t(x) WHERE a.k = c.k AND c.v = b.v AND b.k = x AND a.v <> x",
     "SELECT * FROM a JOIN b ON a.k = b.k AND a.v = b.k JOIN (VALUES (0), (3)) AS t(x) ON x = b.k",
+    "SELECT * FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY k % 2 ORDER BY v DESC, k) AS r FROM a) WHERE r <= 3",
+    "SELECT * FROM counts x JOIN counts y ON x.n = y.k LEFT JOIN a ON a.k = x.k JOIN a c ON c.v = y.n",
+    "SELECT s FROM counts UNION ALL SELECT s FROM counts",
     "SELECT n FROM counts EXCEPT SELECT k FROM b",
     "SELECT k FROM a INTERSECT ALL SELECT v FROM b",
     "SELECT * FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY n ORDER BY s DESC, k) AS r FROM counts) WHERE r <= 2",

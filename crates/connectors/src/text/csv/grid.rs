@@ -1,8 +1,11 @@
 //! Finds all the fields of a block at once, 64 bytes at a time. Anything unusual is left to the row reader.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use nutkin_runtime::vectorized;
+
+use super::mask::{mask, write_places};
 
 /// A block of CSV whose rows are all of one width.
 pub struct Grid<'a> {
@@ -12,6 +15,8 @@ pub struct Grid<'a> {
     width: usize,
     /// The bytes that end a row.
     row_end: usize,
+    /// Whether it has no quote and no CR, and so a line for each row.
+    pub(super) is_plain: bool,
 }
 
 impl<'a> Grid<'a> {
@@ -34,7 +39,8 @@ impl<'a> Grid<'a> {
             },
         )?;
         let row_end = if returns == 0 { &b"\n"[..] } else { b"\r\n" };
-        let grid = Self { text, starts: &starts[..=fields], width, row_end: row_end.len() };
+        let grid =
+            Self { text, starts: &starts[..=fields], width, row_end: row_end.len(), is_plain };
         let ends_well = |row: usize| {
             let [start, end] = [row, row + 1].map(|it| grid.starts[it * width] as usize);
             // A row without any text is no row.
@@ -53,17 +59,31 @@ impl<'a> Grid<'a> {
         (self.starts.len() - 1) / self.width
     }
 
-    /// The fields of one column, without their quotes.
+    /// The whole block.
+    pub fn text(&self) -> &'a str {
+        self.text
+    }
+
+    /// Where the fields of one column are in the text, with any quotes.
     #[inline]
-    pub fn column(&self, column: usize) -> impl ExactSizeIterator<Item = Cow<'a, str>> + use<'a> {
-        let (text, end) = (self.text, if column + 1 == self.width { self.row_end } else { 1 });
-        self.starts[column..].windows(2).step_by(self.width).map(
-            #[inline(always)]
-            move |ends| match &text[ends[0] as usize..ends[1] as usize - end] {
-                field if field.starts_with('"') => unquoted(field),
-                field => field.into(),
-            },
-        )
+    pub fn spans(&self, column: usize) -> impl ExactSizeIterator<Item = Range<usize>> + use<'a> {
+        let (starts, width) = (&self.starts[column..], self.width);
+        let end = if column + 1 == width { self.row_end } else { 1 };
+        (0..self.rows())
+            .map(move |row| starts[row * width] as usize..starts[row * width + 1] as usize - end)
+    }
+
+    /// The field at a span, without its quotes.
+    #[inline(always)]
+    pub fn field(&self, span: Range<usize>) -> Cow<'a, str> {
+        match &self.text[span] {
+            field if field.starts_with('"') => unquoted(field),
+            field => field.into(),
+        }
+    }
+
+    pub(super) fn column(&self, column: usize) -> impl Iterator<Item = Cow<'a, str>> {
+        self.spans(column).map(|it| self.field(it))
     }
 }
 
@@ -90,16 +110,12 @@ fn scan<const IS_PLAIN: bool>(block: &[u8], separator: u8, starts: &mut Vec<u32>
     let (mut in_quotes, mut may_open, mut has_closed) = (0u64, 1, 0);
     let mut tally = Tally::default();
     for (chunk, base) in chunks.iter().chain([&last]).zip((1u32..).step_by(64)) {
-        let mut ends = mask(chunk, |it| (it == separator) | (it == b'\n'));
+        let line_feeds = mask(chunk, b'\n');
+        let mut ends = line_feeds | mask(chunk, separator);
         if IS_PLAIN {
-            tally.line_feeds +=
-                usize::from(chunk.iter().map(|&it| u8::from(it == b'\n')).sum::<u8>());
+            tally.line_feeds += line_feeds.count_ones() as usize;
         } else {
-            let [quotes, returns, line_feeds] = [
-                mask(chunk, |it| it == b'"'),
-                mask(chunk, |it| it == b'\r'),
-                mask(chunk, |it| it == b'\n'),
-            ];
+            let [quotes, returns] = [mask(chunk, b'"'), mask(chunk, b'\r')];
             let inside =
                 (0..6).fold(quotes, |parity, step| parity ^ parity << (1 << step)) ^ in_quotes;
             let (opening, closing) = (quotes & inside, quotes & !inside);
@@ -119,25 +135,10 @@ fn scan<const IS_PLAIN: bool>(block: &[u8], separator: u8, starts: &mut Vec<u32>
         if starts.len() <= tally.fields + 64 {
             starts.resize(2 * tally.fields + 65, 0);
         }
-        let (places, count) = (&mut starts[tally.fields + 1..][..64], ends.count_ones() as usize);
-        // Eight at a time, and some too many, because the length of this loop cannot be predicted.
-        for eight in places.as_chunks_mut::<8>().0.iter_mut().take(count.div_ceil(8).max(1)) {
-            for place in eight {
-                (*place, ends) = (base + ends.trailing_zeros(), ends & ends.wrapping_sub(1));
-            }
-        }
-        tally.fields += count;
+        write_places(ends, base, &mut starts[tally.fields + 1..][..64]);
+        tally.fields += ends.count_ones() as usize;
     }
     (in_quotes == 0).then_some(tally)
-}
-
-/// A bit for each byte that passes `test`.
-#[inline(always)]
-fn mask(chunk: &[u8; 64], test: impl Fn(u8) -> bool) -> u64 {
-    let bits: [u8; 64] = std::array::from_fn(|at| if test(chunk[at]) { 1 << (at % 8) } else { 0 });
-    // The product has the sum of eight bytes in its highest.
-    let sum = |eight| (u64::from_le_bytes(eight).wrapping_mul(0x0101_0101_0101_0101) >> 56) as u8;
-    u64::from_le_bytes(std::array::from_fn(|nth| sum(bits.as_chunks().0[nth])))
 }
 
 #[cfg(test)]

@@ -3,6 +3,7 @@
 mod columns;
 mod grid;
 mod header;
+mod mask;
 mod parser;
 mod row;
 

@@ -154,7 +154,15 @@ impl<R: Reading> CsvParser<R> {
             return None;
         }
         let grid = Grid::of(block, self.quoting.separator, width, &mut self.field_starts)?;
-        self.rows.passes_all(&grid, width).then(|| self.reading.read_grid(&grid))?
+        let record =
+            self.rows.passes_all(&grid, width).then(|| self.reading.read_grid(&grid))??;
+        if grid.is_plain {
+            (self.counter, self.counted) = (
+                LineCounter { lines: self.counter.lines + grid.rows() as u64, after_cr: false },
+                block.len(),
+            );
+        }
+        Some(record)
     }
 
     /// Letting go of the block lets its buffer be read into again.
@@ -224,7 +232,6 @@ impl<R: Reading> Parser for CsvParser<R> {
         if has_mark {
             block = [b"\n", &block[..]].concat().into();
         }
-        self.has_quotes = memchr::memchr(b'"', &block).is_some();
         *self.reader.get_mut() = Cursor::new(block);
         self.reader.seek_raw(SeekFrom::Start(0), Position::new()).expect("memory can be sought");
         (self.needs_block, self.span, self.counted) = (false, 0..0, usize::from(has_mark));
@@ -240,6 +247,9 @@ impl<R: Reading> Parser for CsvParser<R> {
             batch.push(record);
             self.leave_block();
             return Ok(());
+        }
+        if self.span.end == 0 {
+            self.has_quotes = memchr::memchr(b'"', self.block()).is_some();
         }
         let short = MAX_COLUMNS.min(self.quoting.max_field_bytes).min(self.decoding.max_line_bytes);
         for _ in 0..R::rows_for(room) {
