@@ -1,6 +1,7 @@
 //! Turns a logical plan into nutkin's operators.
 
 mod aggregate;
+mod identity;
 mod join;
 mod order;
 mod over;
@@ -15,6 +16,7 @@ use arrow::compute::SortOptions;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion_common::{DFSchema, DFSchemaRef};
 use datafusion_expr::{Expr, LogicalPlan};
+use identity::Identity;
 use itertools::Itertools;
 use nutkin::{DataStream, Record};
 pub(crate) use stream::{Env, Stream, both, each, each_env};
@@ -143,8 +145,8 @@ pub(crate) struct Lowering<'a> {
     /// How many joins are above the plan that is being lowered.
     joins_above: usize,
     estimates: Estimates,
-    /// The plans whose rows can be used again, each with whether a join was above it.
-    lowered: Option<HashMap<(LogicalPlan, bool), Relation>>,
+    /// The plans whose rows can be used again.
+    lowered: Option<HashMap<Identity, Relation>>,
 }
 
 impl<'a> Lowering<'a> {
@@ -161,16 +163,14 @@ impl<'a> Lowering<'a> {
     }
 
     pub(crate) fn lower(&mut self, plan: &LogicalPlan) -> Result<Relation> {
-        let is_costly = matches!(plan, LogicalPlan::TableScan(_) | LogicalPlan::Aggregate(_));
-        let Some(lowered) = self.lowered.as_ref().filter(|_| is_costly) else {
-            return self.lower_anew(plan);
-        };
-        let key = (plan.clone(), self.joins_above > 0);
-        if let Some(relation) = lowered.get(&key) {
+        let identity = self.lowered.as_ref().and_then(|_| Identity::of(plan, self.joins_above > 0));
+        if let Some(relation) = identity.as_ref().and_then(|it| self.lowered.as_ref()?.get(it)) {
             return Ok(relation.clone());
         }
         let relation = self.lower_anew(plan)?;
-        self.lowered.as_mut().map(|it| it.insert(key, relation.clone()));
+        if let (Some(lowered), Some(identity)) = (&mut self.lowered, identity) {
+            lowered.insert(identity, relation.clone());
+        }
         Ok(relation)
     }
 

@@ -30,6 +30,8 @@ pub(super) struct Sorter {
     pub(super) packer: Packer,
     by: Vec<Formula>,
     pub(super) codec: Codec,
+    /// Whether a row's key or place can differ each time it is worked out.
+    is_volatile: bool,
 }
 
 impl Sorter {
@@ -43,7 +45,8 @@ impl Sorter {
         let codec = Codec::sorting(
             by.iter().zip(order).map(|(it, by)| (it.data_type.clone(), options(by))),
         )?;
-        Ok(Self { packer: Packer::new(facts, keys, time)?, by, codec })
+        let is_volatile = keys.iter().chain(order.iter().map(|it| &it.expr)).any(Expr::is_volatile);
+        Ok(Self { packer: Packer::new(facts, keys, time)?, by, codec, is_volatile })
     }
 
     pub(super) fn pack<T: nutkin::Record>(
@@ -60,7 +63,7 @@ impl Sorter {
 
     /// Keeps of each key only the rows that can be among its first, in order, so that none displaces another.
     fn first(&self, changes: Changes, Cut { count, prefers_newer }: Cut) -> Result<Changes> {
-        if count == usize::MAX {
+        if count == usize::MAX || self.is_volatile {
             return Ok(changes);
         }
         let (mut groups, keys) =
@@ -314,8 +317,9 @@ impl Lowering<'_> {
             Stream::Batch(rows) => {
                 let keyed = rows
                     .key_by_named(&NamedKey::by_ref(&shown(keys), |it: &SortedRow| &it.row.key));
-                let tops =
-                    keyed.aggregate(FirstRows(places.end)).name(format!("{kind}({details})"));
+                let tops = keyed
+                    .aggregate(FirstRows { count: places.end, prefers_newer })
+                    .name(format!("{kind}({details})"));
                 let numbered =
                     |((_, row), rank)| Tuple::new(RowKind::Insert, row).with_one(Cell::Exact(rank));
                 Stream::Batch(

@@ -143,6 +143,8 @@ impl LocalAggregate {
         self.waiting.push((changes.clone(), membership));
         if !combines || count * self.totals.len() <= CACHED_TOTALS {
             self.add_waiting()?;
+        } else {
+            self.held_bytes += rows * size_of::<u32>();
         }
         if combines {
             self.held_rows += rows;

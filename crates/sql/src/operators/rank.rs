@@ -50,13 +50,18 @@ impl Ranking {
 }
 
 /// Keeps so many rows of each key of a batch job, in order.
-pub(crate) struct FirstRows(pub(crate) usize);
+pub(crate) struct FirstRows {
+    pub(crate) count: usize,
+    pub(crate) prefers_newer: bool,
+}
 
 impl FirstRows {
     fn keep(&self, top: &mut Vec<Entry>, entry: Entry) {
-        if top.len() < self.0 || top.pop_if(|last| entry.0 < last.0).is_some() {
+        let stays_ahead = |old: &Entry| old.0 < entry.0 || old.0 == entry.0 && !self.prefers_newer;
+        if top.len() < self.count || top.pop_if(|last| !stays_ahead(last)).is_some() {
             top.reserve_exact(usize::from(top.is_empty()));
-            top.insert(top.partition_point(|it| it.0 <= entry.0), entry);
+            let place = top.partition_point(stays_ahead);
+            top.insert(place, entry);
         }
     }
 }
@@ -78,7 +83,10 @@ impl AggregateFunction<SortedRow> for FirstRows {
         Ok(())
     }
 
-    fn merge(&self, top: &mut Vec<Entry>, other: Vec<Entry>) -> Result<(), BoxError> {
+    fn merge(&self, top: &mut Vec<Entry>, mut other: Vec<Entry>) -> Result<(), BoxError> {
+        if self.prefers_newer {
+            other.reverse();
+        }
         other.into_iter().for_each(|entry| self.keep(top, entry));
         Ok(())
     }

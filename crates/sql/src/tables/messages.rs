@@ -77,9 +77,11 @@ pub(super) enum Place {
     Metadata(Metadata),
 }
 
+type CsvReader = csv::Reader<Cursor<Vec<u8>>>;
+
 /// Makes one row of each part, whatever is wrong with it.
 enum Reader {
-    Csv(Box<(Fields, csv::Reader<Cursor<Vec<u8>>>, csv::StringRecord)>),
+    Csv(Box<(Fields, CsvReader, csv::StringRecord)>),
     Json(Builder),
     Raw(BinaryBuilder),
 }

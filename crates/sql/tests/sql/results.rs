@@ -108,3 +108,48 @@ fn datagen_makes_rows_and_arrays() {
         SELECT CHAR_LENGTH(buyer.name), tags FROM t";
     check(&[(query, "4 [7, 7, 7]; 4 [7, 7, 7]")]);
 }
+
+#[test]
+fn a_view_keeps_its_table_beside_a_new_one_of_that_name() {
+    let table = |only| {
+        format!(
+            "CREATE TABLE t (x INT) WITH ('connector' = 'datagen', 'number-of-rows' = '1',
+            'fields.x.min' = '{only}', 'fields.x.max' = '{only}');"
+        )
+    };
+    let script = format!(
+        "SET 'execution.runtime-mode' = 'streaming'; {} CREATE VIEW v AS SELECT x FROM t; DROP TABLE t; {}
+        SELECT SUM(x) FROM (SELECT x FROM v UNION ALL SELECT x FROM t)",
+        table(1),
+        table(10)
+    );
+    check(&[(&script, "11")]);
+}
+
+#[test]
+fn a_random_value_is_drawn_once_for_each_row_and_use() {
+    check(&[
+        (
+            "SELECT COUNT(*) FROM (SELECT ROW_NUMBER() OVER (PARTITION BY RAND_INTEGER(8) ORDER BY x) AS r FROM
+            (SELECT 1 AS one) CROSS JOIN UNNEST(SPLIT(REPEAT('a,', 500), ',')) AS t(x)) WHERE r = 1",
+            "8",
+        ),
+        (
+            "SET 'execution.runtime-mode' = 'streaming';
+            SELECT COUNT(DISTINCT s) FROM (SELECT SUM(RAND()) AS s FROM o UNION ALL SELECT SUM(RAND()) FROM o)",
+            "2",
+        ),
+    ]);
+}
+
+#[test]
+fn the_last_row_by_processing_time_is_the_last_of_any_number() {
+    let last = |rows: usize| {
+        format!(
+            "CREATE TABLE t (x INT, p AS PROCTIME()) WITH ('connector' = 'datagen', 'fields.x.kind' = 'sequence',
+            'fields.x.start' = '1', 'fields.x.end' = '{rows}'); SET 'parallelism.default' = '1';
+            SELECT x FROM (SELECT x, ROW_NUMBER() OVER (ORDER BY p DESC) AS r FROM t) WHERE r = 1"
+        )
+    };
+    check(&[(&last(7), "7"), (&last(500), "500")]);
+}
